@@ -1,0 +1,1 @@
+"""What both projects share: options, files, geometry, training, runs and reports."""

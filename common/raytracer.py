@@ -1,0 +1,27 @@
+"""Loading Sionna RT, which only the data generators need."""
+
+import ctypes.util
+import importlib.util
+import os
+import sys
+from types import ModuleType
+
+from common.errors import InputError
+
+WORKING_LLVM = range(22, 16, -1)
+
+
+def load_sionna() -> ModuleType:
+    """Import `sionna.rt`, first checking for the LLVM versions that would abort the process."""
+    if importlib.util.find_spec("sionna") is None:
+        raise InputError("ray tracing needs Sionna RT: run pip install '.[tracing]' in the repository")
+    if sys.platform == "linux" and "DRJIT_LIBLLVM_PATH" not in os.environ:
+        library = next(filter(None, (ctypes.util.find_library(f"LLVM-{n}") for n in WORKING_LLVM)), None)
+        if library:
+            os.environ["DRJIT_LIBLLVM_PATH"] = library
+        elif not ctypes.util.find_library("cuda"):
+            raise InputError(
+                "Sionna RT needs LLVM 17 or newer on a CPU: run apt-get install libllvm19, "
+                "or set DRJIT_LIBLLVM_PATH to such a libLLVM"
+            )
+    return importlib.import_module("sionna.rt")

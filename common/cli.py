@@ -1,0 +1,50 @@
+"""Command lines: flags from a dataclass, and one-line errors. Imports no torch, so `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import tyro
+
+from common.config import load_preset
+from common.errors import InputError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit("error: " + " ".join(str(error).split()))
+    except KeyboardInterrupt:
+        sys.exit("interrupted")
+
+
+def parse(kind: type[T], presets: Path | None = None) -> T:
+    """Read the flags. With a folder of presets, `--preset` and `--quick` choose their defaults."""
+    with one_line_errors():
+        if presets is None:
+            return tyro.cli(kind)
+        first_pass = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        first_pass.add_argument("--preset", default=getattr(kind, "preset", None))
+        first_pass.add_argument("--quick", action="store_true")
+        chosen, _ = first_pass.parse_known_args()
+        return tyro.cli(kind, default=load_preset(kind, presets, chosen.preset, chosen.quick))
+
+
+def say(message: str) -> None:
+    """Progress goes to standard error, which leaves standard output to the results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def parse_shard(text: str) -> slice:
+    """`2/5` selects every fifth item, starting with the second."""
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise InputError(f"--shard {text}: expected I/N with I from 1 to N")
+    return slice(int(index) - 1, None, int(count))

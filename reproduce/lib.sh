@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Sourced by every script: reads the shared flags, sets up Python, and defines `run`, `report` and `outside`.
+set -euo pipefail
+# shellcheck source=reproduce/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+SCRIPT=$(basename "$0" .sh)
+OUT="$REPOSITORY/outputs"
+REUSE=weights
+QUICK=""
+SHARD=1/1
+DATA=()
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+while (($#)); do
+    case $1 in
+    --retrain) REUSE=none ;;
+    --stored) REUSE=predictions ;;
+    --quick) QUICK=--quick ;;
+    --data | --out | --shard)
+        (($# > 1)) || fail "$1 needs a value"
+        case $1 in
+        --data) DATA+=("$2") ;;
+        --out) OUT=$2 ;;
+        --shard) SHARD=$2 ;;
+        esac
+        shift
+        ;;
+    -h | --help)
+        sed -n '2,/^[^#]/s/^# //p' "$0" | grep -v '^shellcheck'
+        echo "Flags: --retrain, --stored, --quick, --data PATH, --out DIR, --shard I/N (see docs/reproducing.md)"
+        exit
+        ;;
+    *) fail "unknown flag $1; see --help" ;;
+    esac
+    shift
+done
+[[ $SHARD =~ ^[1-9][0-9]*/[1-9][0-9]*$ && ${SHARD%/*} -le ${SHARD#*/} ]] || fail "--shard takes I/N, with I from 1 to N"
+
+# The name of the dataset in a folder, from its layout.
+layout_of() {
+    holds() { [[ -n $(find -L "$1" -maxdepth 4 -name "$2" -print -quit) ]]; }
+    if [[ ! -e $1 ]]; then fail "$1: no such file or folder"
+    elif holds "$1" gateway_info.yml; then echo nerf2
+    elif holds "$1" Info_selected.txt; then echo chanformer
+    elif holds "$1" '*_e[0-9]*.hdf5'; then echo raymobtime
+    elif holds "$1" receivers.yaml; then echo captures
+    elif [[ -f $1 ]]; then echo rays
+    else fail "$1: not the layout of any dataset in docs/reproducing.md"
+    fi
+}
+for path in ${DATA[@]+"${DATA[@]}"}; do layout_of "$path" >/dev/null; done
+
+# outside LAYOUT: prints the --data path with that layout, or returns 1.
+outside() {
+    for path in ${DATA[@]+"${DATA[@]}"}; do
+        [[ $(layout_of "$path") == "$1" ]] && printf '%s\n' "$path" && return
+    done
+    return 1
+}
+
+# shellcheck disable=SC2119
+set_up
+[[ -z $QUICK || $OUT != "$REPOSITORY/outputs" ]] || OUT="$OUT/quick"
+MANIFEST=$(mktemp)
+trap 'rm -f "$MANIFEST"' EXIT
+RUNS=0
+
+# run python -m MODULE [OPTION...]: trains or reuses a run, and lists its predictions for the report.
+run() {
+    RUNS=$((RUNS + 1))
+    (((RUNS - ${SHARD%/*}) % ${SHARD#*/} == 0)) || return 0
+    echo "+ $*" >&2
+    "$PYTHON" "${@:2}" --root "$OUT" --reuse "$REUSE" --manifest "$MANIFEST" $QUICK
+}
+
+# report python -m MODULE [OPTION...]: draws the table or figure from the runs listed so far.
+report() {
+    if [[ $SHARD != 1/1 ]]; then
+        echo "Shard $SHARD of $SCRIPT is done. Gather the shards' runs folders, then run it without --shard." >&2
+    else
+        "$PYTHON" "${@:2}" --manifest "$MANIFEST" --out "$OUT" $QUICK
+    fi
+}

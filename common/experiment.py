@@ -31,7 +31,7 @@ class Experiment:
     needs: str
     """The time, disk and prerequisites that training takes."""
     train: Callable[[Path], dict[str, Any]]
-    """Trains in the given folder and saves any weights there. Returns facts for the record, `stages` among them."""
+    """Trains in the given folder and saves any weights there. Returns facts to record, such as `stages`."""
     predict: Callable[[Path, dict[str, str]], pd.DataFrame]
     """Scores the run in the given folder under one condition, which includes `split`."""
 
@@ -104,7 +104,9 @@ class Experiment:
             say(f"Scoring {self.method}: {runs.join_setting(condition, ', ')}")
             started = time.perf_counter()
             table = self.predict(folder, condition)
-            cost = {"seconds": round(time.perf_counter() - started, 3), "hardware": machine}
+            # A method may report its own time, to leave out the simulation of its input.
+            seconds = table.attrs.get("seconds", time.perf_counter() - started)
+            cost = {"seconds": round(seconds, 3), "hardware": machine}
             record = runs.read_record(folder)
             record["scoring"][path.name] = cost
             runs.write_record(folder, record)

@@ -1,4 +1,4 @@
-"""One look for every figure: each method keeps its colour, and its dashes and marker tell it apart in grey."""
+"""One look for every figure: a method keeps its colour, and its dashes and marker tell it apart in grey."""
 
 import zlib
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Copy finished runs into the repository: their predictions to results/runs, or their weights to a package."""
+"""Copy finished runs into the repository: predictions to results/runs, or weights to a package."""
 
 import shutil
 from dataclasses import dataclass

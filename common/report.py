@@ -116,7 +116,8 @@ class Report:
         ]
         self.markdown.append("\n".join([f"## {title}", "", *lines]))
         head, *body = (" & ".join(map(escape, row)) + r" \\" for row in cells)
-        opening = rf"\begin{{table}}\centering\caption{{{escape(title)}}}\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
+        columns = "l" + "r" * (len(header) - 1)
+        opening = rf"\begin{{table}}\centering\caption{{{escape(title)}}}\begin{{tabular}}{{{columns}}}"
         self.latex.append(
             "\n".join([opening, r"\hline", head, r"\hline", *body, r"\hline\end{tabular}\end{table}"])
         )

@@ -25,7 +25,7 @@ def read_columns(path: Path, required: Sequence[str], max_megabytes: int = 500) 
         with path.open(encoding="utf-8-sig") as file:
             line_number, separator, names = _find_header(path, file, required)
             rows = csv.reader(file, delimiter=separator, skipinitialspace=separator != "\t")
-            cells = {line_number + rows.line_num: row for row in rows if "".join(row).strip()}
+            cells = {number: row for number, row in enumerate(rows, line_number + 1) if "".join(row).strip()}
     for number, row in cells.items():
         if "".join(row[len(names) :]).strip():
             raise InputError(f"{path}: line {number} has more cells than the header has names")
@@ -54,7 +54,7 @@ def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> t
 
 
 def numbers(table: pd.DataFrame, columns: Sequence[str], path: Path, allow_empty: bool = False) -> np.ndarray:
-    """(rows, columns) of finite floats from `read_columns`. With `allow_empty`, empty and NaN cells are NaN."""
+    """(rows, columns) of finite floats from `read_columns`. With `allow_empty`, empty cells are NaN."""
     result = np.empty((len(table), len(columns)))
     for position, name in enumerate(columns):
         text = table[name].str.replace("−", "-")

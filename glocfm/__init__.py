@@ -1,0 +1,1 @@
+"""GLocFM: indoor localization from channel measurements and the geometry of the room."""

@@ -1,0 +1,72 @@
+"""Labelled rooms of a user's own: a folder each, with scene.*, receivers.yaml, csi.npy and positions.csv."""
+
+from pathlib import Path
+
+import numpy as np
+
+from common.errors import InputError
+from common.files import digest, visible
+from common.spreadsheets import numbers, read_columns
+from glocfm.dataset.csi_files import CsiFile, check_shape
+from glocfm.dataset.rooms import Room
+from glocfm.dataset.scans import WALL_TOLERANCE_M, build_scene, read_surfaces
+from glocfm.dataset.survey import read_survey
+
+SHARES = {"train": (0.0, 0.8), "val": (0.8, 0.9), "test": (0.9, 1.0), "all": (0.0, 1.0)}
+FEWEST_SAMPLES = 10
+MAX_BYTES = 8e9
+
+
+def room_folders(data: Path) -> list[Path]:
+    if not data.is_dir():
+        raise InputError(f"{data}: no such folder")
+    folders = [data] if (data / "receivers.yaml").exists() else visible(data.glob("*/"))
+    folders = [folder for folder in folders if folder.is_dir() and folder.name != "__MACOSX"]
+    if not folders:
+        raise InputError(f"{data}: no room folders with scene.*, receivers.yaml, csi.npy and positions.csv")
+    return folders
+
+
+def room_files(folder: Path) -> list[Path]:
+    """The scene, receivers, channels and positions."""
+    files = []
+    for stem in ("scene", "receivers", "csi", "positions"):
+        found = [file for file in visible(folder.iterdir()) if file.stem.lower() == stem and file.suffix != ".mtl"]
+        if len(found) != 1:
+            raise InputError(f"{folder}: needs one file named {stem}.*, but has {len(found)}")
+        files += found
+    return files
+
+
+def fingerprint(data: Path) -> str:
+    return digest(*(part for folder in room_folders(data) for part in (folder.name, *room_files(folder))))
+
+
+def read_room(folder: Path, split: str) -> Room:
+    """A fixed random share of the room's samples: eight tenths to train, a tenth each to validate and test."""
+    scene_path, survey_path, csi_path, positions_path = room_files(folder)
+    survey, csi = read_survey(survey_path), CsiFile(csi_path)
+    check_shape(csi.shape, survey, csi_path)
+    scene = build_scene(read_surfaces(scene_path, survey.carrier_hz), survey, csi.shape[3], scene_path)
+    table = read_columns(positions_path, ["x", "y", "z"])
+    positions = numbers(table, ["x", "y", "z"], positions_path)
+    if len(positions) != len(csi):
+        raise InputError(f"{positions_path}: {len(positions)} rows for the {len(csi)} samples in {csi_path.name}")
+    outside = (np.abs(positions - positions.clip(*scene.bounds)) > WALL_TOLERANCE_M).any(1)
+    if outside.any():
+        raise InputError(f"{positions_path}: line {table.index[outside.argmax()]} is outside the room (metres, z up)")
+    if split != "all" and len(csi) < FEWEST_SAMPLES:
+        raise InputError(f"{csi_path}: training needs at least {FEWEST_SAMPLES} samples a room")
+    start, stop = (round(share * len(csi)) for share in SHARES[split])
+    samples = np.sort(np.random.default_rng(0).permutation(len(csi))[start:stop])
+    channels = csi[samples]
+    if not np.isfinite(channels).all():
+        raise InputError(f"{csi_path}: sample {samples[np.argwhere(~np.isfinite(channels))[0, 0]]} is not finite")
+    return Room(folder.resolve().name, scene, positions[samples], csi=channels)
+
+
+def read_split(data: Path, split: str) -> list[Room]:
+    folders = room_folders(data)
+    if sum(room_files(folder)[2].stat().st_size for folder in folders) > MAX_BYTES:
+        raise InputError(f"{data}: labelled channels are held in memory, up to a limit of 8 GB")
+    return [read_room(folder, split) for folder in folders]

@@ -1,0 +1,101 @@
+"""Channels from paths (Eq. 1 and 2), on the subcarriers or directly in a compact basis."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glocfm.dataset.radio import Radio
+
+# Per antenna and subcarrier, in units of the free-space power at 1 m: a 5 m link has 10 dB.
+NOISE_POWER = 1 / 5**2 / 10
+TABLE_RANGE_S = (-100e-9, 700e-9)
+TABLE_STEPS_PER_TAP = 32
+
+
+def phasor(turns: Tensor) -> Tensor:
+    """exp(2πj·turns). Separate sines and cosines are vectorised, where `polar` and a complex `exp` are not."""
+    angle = 2 * torch.pi * turns
+    return torch.complex(angle.cos(), angle.sin())
+
+
+def squared_magnitude(values: Tensor) -> Tensor:
+    return values.real.square() + values.imag.square()
+
+
+@lru_cache(maxsize=256)
+def antenna_positions(radio: Radio, device: torch.device) -> Tensor:
+    return torch.tensor(radio.antennas, dtype=torch.float32, device=device)
+
+
+def steering(radio: Radio, direction: Tensor) -> Tensor:
+    """The array's response to unit vectors in its own frame, (..., 3) → (..., antennas)."""
+    return phasor(direction[..., 1:] @ antenna_positions(radio, direction.device).T)
+
+
+def channels_from_paths(
+    radio: Radio, gain: Tensor, delay_s: Tensor, direction: Tensor, response: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """Eq. 1: Σ gain × steering × response(delay), over the last axis of paths → (..., antennas, K)."""
+    return (steering(radio, direction) * gain[..., None]).mT @ response(delay_s)
+
+
+class Subcarriers:
+    """The channel as it is measured: one value a subcarrier."""
+
+    def __init__(self, radio: Radio, device: torch.device) -> None:
+        self.radio, self.device = radio, device
+        self.offsets_hz = torch.tensor(radio.offsets_hz, dtype=torch.float32, device=device)
+        self.noise_power = NOISE_POWER
+
+    def response(self, delay_s: Tensor) -> Tensor:
+        return phasor(-delay_s[..., None] * self.offsets_hz)
+
+    def project(self, csi: Tensor) -> Tensor:
+        return csi
+
+
+class Basis(Subcarriers):
+    """A few orthonormal combinations of the subcarriers, divided by √N so that a path keeps its amplitude.
+
+    Noise stays white in them, so simulating here equals simulating N subcarriers and projecting.
+    """
+
+    def __init__(self, radio: Radio, device: torch.device, columns: np.ndarray) -> None:
+        super().__init__(radio, device)
+        self.matrix = torch.tensor(columns.conj() / len(columns) ** 0.5, dtype=torch.complex64, device=device)
+        self.noise_power = NOISE_POWER / len(columns)
+        self.step_s = 1 / (TABLE_STEPS_PER_TAP * radio.bandwidth_hz)
+
+    @cached_property
+    def table(self) -> Tensor:
+        delay_s = torch.arange(*TABLE_RANGE_S, self.step_s, device=self.device)
+        return self.project(super().response(delay_s))
+
+    def response(self, delay_s: Tensor) -> Tensor:
+        return interpolate(self.table, (delay_s - TABLE_RANGE_S[0]) / self.step_s)
+
+    def project(self, csi: Tensor) -> Tensor:
+        return csi @ self.matrix
+
+
+def interpolate(table: Tensor, position: Tensor) -> Tensor:
+    """Rows of a complex table at fractional positions, (...) → (..., columns)."""
+    flat = position.reshape(-1, 1).clamp(0, len(table) - 1.001)
+    below = flat.long()
+    rows = torch.nn.functional.embedding_bag(
+        torch.cat([below, below + 1], 1),
+        torch.view_as_real(table).flatten(1),
+        per_sample_weights=torch.cat([below + 1 - flat, flat - below], 1),
+        mode="sum",
+    )
+    return torch.view_as_complex(rows.view(*position.shape, -1, 2))
+
+
+@lru_cache(maxsize=16)
+def delay_taps(radio: Radio, device: torch.device, count: int = 20) -> Basis:
+    """The first `count` taps of the inverse Fourier transform, 1/bandwidth apart."""
+    turns = np.outer(radio.offsets_hz, np.arange(count) / radio.bandwidth_hz)
+    return Basis(radio, device, np.exp(-2j * np.pi * turns) / len(turns) ** 0.5)

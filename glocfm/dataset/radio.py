@@ -1,0 +1,43 @@
+"""The array and the band. Imports no torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from common.errors import InputError
+from common.geometry import SPEED_OF_LIGHT
+
+
+@dataclass(frozen=True)
+class Radio:
+    carrier_hz: float = 3.5e9
+    bandwidth_hz: float = 80e6
+    rows: int = 4
+    cols: int = 4
+    spacing_wavelengths: float = 0.5
+    subcarriers: int = 1024
+    listed_offsets_hz: tuple[float, ...] | None = None
+    synchronised: bool = True
+
+    def __post_init__(self) -> None:
+        if min(self.rows, self.cols, self.bandwidth_hz) <= 0:
+            raise InputError("an array's size and the bandwidth must be positive")
+
+    @property
+    def offsets_hz(self) -> np.ndarray:
+        """Each subcarrier's distance from the carrier."""
+        if self.listed_offsets_hz is not None:
+            return np.array(self.listed_offsets_hz)
+        return (np.arange(self.subcarriers) - self.subcarriers // 2) * self.bandwidth_hz / self.subcarriers
+
+    @property
+    def antennas(self) -> np.ndarray:
+        """(antennas, 2): local y and z in wavelengths. Index = column × rows + row, with rows from +z down."""
+        column, row = np.divmod(np.arange(self.rows * self.cols), self.rows)
+        steps = np.stack([column - (self.cols - 1) / 2, (self.rows - 1) / 2 - row], axis=1)
+        return steps * self.spacing_wavelengths
+
+    @property
+    def gain_at_one_metre(self) -> float:
+        """The free-space amplitude, λ/4π. Methods receive their channels in this unit."""
+        return SPEED_OF_LIGHT / self.carrier_hz / (4 * np.pi)

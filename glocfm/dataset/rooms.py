@@ -1,0 +1,132 @@
+"""Rooms with labelled transmitters, and the batches that every indoor method trains and is scored on."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from common.geometry import rotation_matrix, unit_vector
+from glocfm.dataset import impairments
+from glocfm.dataset.channels import Subcarriers, channels_from_paths, phasor
+from glocfm.dataset.mesh import farthest_first, sample_cloud
+from glocfm.dataset.radio import Radio
+from glocfm.dataset.scene import Scene, as_tensor
+from glocfm.dataset.storage import load_room
+
+# How a method wants its channels, such as `delay_taps`.
+BasisFor = Callable[[Radio, torch.device], Subcarriers]
+
+
+@dataclass(frozen=True)
+class Room:
+    """A traced room has `paths`, and gives channels for any radio. A captured one has `csi`."""
+
+    name: str
+    scene: Scene
+    positions: np.ndarray  # (S, 3)
+    line_of_sight: np.ndarray | None = None  # (S, R)
+    paths: np.ndarray | None = None  # (S, R, paths, 6): gain (real, imaginary), delay and arrival direction
+    csi: np.ndarray | None = None  # (S, R, antennas, subcarriers)
+
+    def with_radio(self, radio: Radio) -> "Room":
+        return replace(self, scene=replace(self.scene, radio=radio))
+
+    def subset(self, samples: np.ndarray | slice) -> "Room":
+        names = ("positions", "line_of_sight", "paths", "csi")
+        return replace(self, **{n: getattr(self, n)[samples] for n in names if getattr(self, n) is not None})
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Samples of one room, in a frame whose origin is the middle of the room."""
+
+    scene: Scene
+    channels: Tensor  # (S, R, antennas, K) complex
+    positions: Tensor  # (S, 3)
+    origin: np.ndarray  # (3,) in the room's own frame
+
+
+def read_traced_room(path: Path) -> Room:
+    layout, paths = load_room(path)
+    radio = Radio(layout.carrier_hz)
+    rng = np.random.default_rng(zlib.crc32(path.stem.encode()))
+    cloud = farthest_first(sample_cloud(layout.mesh, rng))
+    scene = Scene(radio, layout.receivers, rotation_matrix(layout.yaw_pitch_roll), cloud, layout.mesh)
+    gain = paths.gain / radio.gain_at_one_metre
+    columns = [np.stack([gain.real, gain.imag, paths.delay_s], -1), unit_vector(paths.zenith, paths.azimuth)]
+    packed = np.concatenate(columns, -1, dtype=np.float32)
+    return Room(path.stem, scene, layout.transmitters, paths.line_of_sight, packed)
+
+
+def measure(
+    room: Room, basis: Subcarriers, samples: np.ndarray, active: tuple[str, ...], rng: np.random.Generator
+) -> Tensor:
+    """(samples, receivers, antennas, K), with noise (Eq. 2) and each receiver's own carrier phase."""
+    radio, device = room.scene.radio, basis.device
+    links = (len(samples), len(room.scene.receivers))
+    lateness_s = as_tensor(impairments.timing_errors(active, links, rng)[..., None], device)
+    if room.paths is not None:
+        paths = as_tensor(room.paths[samples], device)
+        gain = torch.complex(paths[..., 0], paths[..., 1])
+        direction = paths[..., 3:] @ as_tensor(room.scene.rotations, device)
+        channels = channels_from_paths(radio, gain, paths[..., 2] + lateness_s, direction, basis.response)
+        noise = rng.standard_normal((*channels.shape, 2), np.float32) * (basis.noise_power / 2) ** 0.5
+        channels = channels + torch.view_as_complex(as_tensor(noise, device))
+    else:
+        assert room.csi is not None
+        csi = as_tensor(room.csi[samples], device) / radio.gain_at_one_metre
+        channels = basis.project(csi * phasor(-lateness_s[..., None] * basis.offsets_hz))
+    factors = impairments.antenna_errors(active, (links[1], len(radio.antennas)), rng)
+    factors = factors * np.exp(2j * np.pi * rng.uniform(size=(*links, 1)))
+    return channels * as_tensor(factors[..., None], device)
+
+
+def observe(
+    room: Room,
+    basis: Subcarriers,
+    rng: np.random.Generator,
+    samples: np.ndarray | None = None,
+    active: tuple[str, ...] = (),
+    turn: np.ndarray | None = None,
+) -> Batch:
+    """Measure `samples` under the `active` impairments, seen in a frame turned or mirrored by `turn`."""
+    samples = np.arange(len(room.positions)) if samples is None else samples
+    turn = np.eye(3) if turn is None else turn
+    with torch.autocast(basis.device.type, enabled=False):
+        channels = measure(room, basis, samples, active, rng)
+    if np.linalg.det(turn) < 0:
+        channels = channels.unflatten(2, (room.scene.radio.cols, -1)).flip(2).flatten(2, 3)
+    scene = impairments.misdescribe(room.scene, active, rng)
+    origin = scene.bounds.mean(0)
+    positions = as_tensor((room.positions[samples] - origin) @ turn.T, basis.device)
+    return Batch(scene.moved(origin, turn), channels, positions, origin)
+
+
+def keep_receivers(batch: Batch, chosen: np.ndarray, samples: np.ndarray | slice = slice(None)) -> Batch:
+    channels = batch.channels[samples][:, chosen]
+    return Batch(batch.scene.with_receivers(chosen), channels, batch.positions[samples], batch.origin)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Every method draws its batches here, so all get the same data and augmentation."""
+
+    rooms: list[Room]
+    basis_for: BasisFor
+    device: torch.device
+    active: tuple[str, ...] = ()
+
+    def draw(self, rng: np.random.Generator, size: int, drop_one: bool | None = None) -> Batch:
+        """One room under one of a rectangle's 8 symmetries. Its receivers are shuffled, and one time in
+        three one is left out."""
+        room = self.rooms[rng.integers(len(self.rooms))]
+        turn = rotation_matrix([rng.integers(4) * np.pi / 2, 0, 0]).round() * [1, rng.choice([-1, 1]), 1]
+        samples = rng.permutation(len(room.positions))[:size]
+        batch = observe(room, self.basis_for(room.scene.radio, self.device), rng, samples, self.active, turn)
+        chosen = rng.permutation(len(room.scene.receivers))
+        drop_one = rng.uniform() < 1 / 3 if drop_one is None else drop_one
+        return keep_receivers(batch, chosen[: max(1, len(chosen) - drop_one)])

@@ -1,0 +1,50 @@
+"""What a method is told about a room."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from glocfm.dataset.mesh import Mesh
+from glocfm.dataset.radio import Radio
+
+
+@dataclass(frozen=True)
+class Scene:
+    radio: Radio
+    receivers: np.ndarray  # (R, 3)
+    rotations: np.ndarray  # (R, 3, 3); columns are the array's axes
+    cloud: np.ndarray  # (P, 11) as `sample_cloud` gives it, farthest first. No method reads the last column.
+    mesh: Mesh | None = None  # for Wi-GATr and for drawing
+    height: float | None = None  # the transmitter's z, if known
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        coordinates = np.ascontiguousarray(self.cloud[:, :3].T)
+        return np.stack([coordinates.min(1), coordinates.max(1)])
+
+    def with_receivers(self, chosen: np.ndarray) -> "Scene":
+        return replace(self, receivers=self.receivers[chosen], rotations=self.rotations[chosen])
+
+    def moved(self, origin: np.ndarray, turn: np.ndarray) -> "Scene":
+        """The scene in the frame x ↦ turn·(x − origin), where `turn` is orthogonal and keeps z.
+
+        A mirror also reverses each array's y axis, so the channels' columns must be reversed with it.
+        """
+        handedness = round(np.linalg.det(turn))
+        points, normals = (self.cloud[:, :3] - origin) @ turn.T, self.cloud[:, 3:6] @ turn.T
+        mesh = self.mesh and replace(self.mesh, triangles=(self.mesh.triangles[:, ::handedness] - origin) @ turn.T)
+        return Scene(
+            self.radio,
+            (self.receivers - origin) @ turn.T,
+            turn @ self.rotations * [1, handedness, 1],
+            np.hstack([points, normals, self.cloud[:, 6:]]),
+            mesh,
+            None if self.height is None else self.height - origin[2],
+        )
+
+
+def as_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    kind = np.complex64 if np.iscomplexobj(array) else np.float32
+    return torch.from_numpy(np.array(array, dtype=kind, order="C")).to(device, non_blocking=True)

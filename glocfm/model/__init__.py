@@ -1,0 +1,1 @@
+"""GLocFM as published. Equation numbers are the paper's."""

@@ -1,0 +1,88 @@
+"""The whole model: `prepare` once for a room, then `forward` for any number of samples."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from glocfm.config import ModelConfig
+from glocfm.dataset.channels import Basis, delay_taps
+from glocfm.dataset.radio import Radio
+from glocfm.dataset.scene import Scene, as_tensor
+from glocfm.model.priors import Priors, Reflectors
+from glocfm.model.scene_encoder import OpacityField, SceneEncoder
+from glocfm.model.scoring import Scorer, tap_features
+from glocfm.model.site import Site, candidate_grid
+from glocfm.model.spectra import angular_basis, unit_length
+
+
+@dataclass(frozen=True)
+class Fix:
+    position: Tensor  # (S, 3)
+    probability: Tensor | None = None  # (S, M), over the site's candidates
+    radius90: Tensor | None = None  # (S,)
+
+
+class GLocFM(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.scene_encoder = SceneEncoder(config.scene_width, config.scene_points)
+        self.opacity = OpacityField(config.scene_width)
+        self.priors = Priors(config.scene_width, config.reflection_width, config.reflections)
+        self.scorer = Scorer(config) if config.learned_scoring else None
+        self.log_temperature = nn.Parameter(torch.tensor(2.5))
+        self.cosine_only = False
+
+    def basis(self, radio: Radio, device: torch.device) -> Basis:
+        return delay_taps(radio, device, self.config.taps)
+
+    def prepare(self, scene: Scene) -> Site:
+        """Everything that doesn't depend on the transmitter."""
+        config, device = self.config, self.log_temperature.device
+        cloud, bounds, receivers, rotations = (
+            as_tensor(array, device) for array in (scene.cloud, scene.bounds, scene.receivers, scene.rotations)
+        )
+        angles = angular_basis(scene.radio, device)
+        with torch.autocast(device.type, enabled=False):
+            candidates, spacing = candidate_grid(bounds, (config.grid, config.grid, config.grid_heights))
+            features = self.scene_encoder(cloud)
+            points = Reflectors(cloud[: len(features), :3], cloud[: len(features), 3:6], features)
+            opacity = self.opacity(points.positions, features, bounds)
+            spectra, profile = self.priors(
+                candidates,
+                receivers,
+                rotations,
+                points if config.reflections else None,
+                partial(self.opacity.log_visibility, opacity, bounds),
+                angles,
+                config.taps,
+            )
+        profile = profile / profile.sum(-1, keepdim=True)
+        return Site(candidates, spacing, receivers, rotations, unit_length(spectra), profile, angles)
+
+    def forward(self, site: Site, channels: Tensor) -> Fix:
+        """Locate from delay taps, (S, R, antennas, taps)."""
+        with torch.autocast(channels.device.type, enabled=False):
+            observed = unit_length(site.angles.spectrum(channels.mT))
+            cosine = (observed.transpose(0, 1) @ site.spectra.mT).permute(1, 2, 0)  # Eq. 15
+        if self.cosine_only or self.scorer is None:
+            return self.weighted_mean(cosine.sum(-1), site.candidates)
+        return self.rescore(site, cosine, *tap_features(channels, site.angles))
+
+    def rescore(self, site: Site, cosine: Tensor, taps: Tensor, log_power: Tensor) -> Fix:
+        assert self.scorer is not None
+        everywhere = cosine.sum(-1)
+        summed, chosen = everywhere.topk(min(self.config.shortlist or len(site.candidates), len(site.candidates)))
+        cosine = cosine.gather(1, chosen[..., None].expand(-1, -1, cosine.shape[-1]))
+        score, offset = self.scorer(site, taps, log_power, cosine, chosen)
+        score = summed + score / 4 if self.config.residual_score else score / 4
+        fix = self.weighted_mean(score, site.candidates[chosen] + offset)
+        assert fix.probability is not None
+        return Fix(fix.position, torch.zeros_like(everywhere).scatter(1, chosen, fix.probability))
+
+    def weighted_mean(self, score: Tensor, points: Tensor) -> Fix:
+        """Eq. 19."""
+        probability = (self.log_temperature.exp() * score).softmax(-1)
+        return Fix((probability[..., None] * points).sum(1), probability)

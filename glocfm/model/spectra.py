@@ -1,0 +1,70 @@
+"""Delay–angle power spectra (Eq. 11–15).
+
+An array of C × R antennas has a beam power with only (2C − 1)(2R − 1) degrees of freedom. Spectra are kept in
+an orthonormal basis of that space, where cosines equal those over all the 5° directions.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glocfm.dataset.channels import squared_magnitude, steering
+from glocfm.dataset.radio import Radio
+from glocfm.dataset.scene import as_tensor
+
+
+def direction_grid(step_deg: float = 5.0) -> np.ndarray:
+    """(1296, 3) unit vectors in front of the array, by azimuth and then elevation."""
+    angles = np.radians(np.arange(-90 + step_deg / 2, 90, step_deg))
+    azimuth, elevation = (axis.ravel() for axis in np.meshgrid(angles, angles, indexing="ij"))
+    across = np.cos(elevation)
+    return np.stack([across * np.cos(azimuth), across * np.sin(azimuth), np.sin(elevation)], axis=1)
+
+
+def fourier_beams(radio: Radio, across: int, up: int) -> np.ndarray:
+    """(antennas, across × up) weights for beams evenly spaced in spatial frequency."""
+    frequencies = np.stack(np.meshgrid(np.fft.fftfreq(across), np.fft.fftfreq(up), indexing="ij")).reshape(2, -1)
+    return np.exp(-2j * np.pi * radio.antennas / radio.spacing_wavelengths @ frequencies) / len(radio.antennas)
+
+
+class AngularBasis:
+    def __init__(self, radio: Radio, device: torch.device) -> None:
+        self.radio = radio
+        beams = fourier_beams(radio, 2 * radio.cols - 1, 2 * radio.rows - 1)
+        responses = np.exp(2j * np.pi * direction_grid()[:, 1:] @ radio.antennas.T)
+        # The power in any direction is a fixed combination of these beams' powers. Plane waves reveal which.
+        waves = np.exp(2j * np.pi * np.random.default_rng(0).uniform(size=(4 * beams.shape[1], len(beams))))
+        dense = np.abs(waves @ responses.conj().T / len(beams)) ** 2
+        to_directions = np.linalg.lstsq(np.abs(waves @ beams) ** 2, dense, rcond=1e-10)[0]
+        vectors, lengths, _ = np.linalg.svd(to_directions, full_matrices=False)
+        self.beams, self.to_basis = as_tensor(beams, device), as_tensor(vectors * lengths, device)
+        self.encoder_beams = as_tensor(fourier_beams(radio, 7, 7), device)
+
+    def spectrum(self, channels: Tensor) -> Tensor:
+        """(..., antennas) → (..., degrees of freedom)."""
+        return squared_magnitude(channels @ self.beams) @ self.to_basis
+
+    def beam_pattern(self, direction: Tensor) -> Tensor:
+        """The spectrum of one path from a direction in the array's frame."""
+        return self.spectrum(steering(self.radio, direction))
+
+
+@lru_cache(maxsize=64)
+def angular_basis(radio: Radio, device: torch.device) -> AngularBasis:
+    return AngularBasis(radio, device)
+
+
+def spread_over_taps(power: Tensor, delay_taps: Tensor, count: int) -> Tensor:
+    """power × sinc²(delay − tap), the delay kernel of each path, (..., paths) → (..., count, paths)."""
+    taps = torch.arange(count, device=power.device, dtype=power.dtype)[:, None]
+    # The sine is the same for every tap. The small constant gives the limit, 1, where delay and tap coincide.
+    numerator = (torch.sin(torch.pi * (delay_taps - delay_taps.round())) / torch.pi).square() + 1e-12
+    falloff = (delay_taps[..., None, :] - taps).square_().add_(1e-12).reciprocal_()
+    return (power * numerator)[..., None, :] * falloff
+
+
+def unit_length(spectra: Tensor) -> Tensor:
+    """(..., taps, angles) → (..., taps × angles), so that a dot product is the cosine of Eq. 15."""
+    return torch.nn.functional.normalize(spectra.flatten(-2), dim=-1, eps=1e-20)

@@ -25,16 +25,16 @@ def one_line_errors() -> Iterator[None]:
         sys.exit("interrupted")
 
 
-def parse(kind: type[T], presets: Path | None = None) -> T:
+def parse(kind: type[T], presets: Path | None = None, flags: list[str] | None = None) -> T:
     """Read the flags. With a folder of presets, `--preset` and `--quick` choose their defaults."""
     with one_line_errors():
         if presets is None:
-            return tyro.cli(kind)
+            return tyro.cli(kind, args=flags)
         first_pass = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
         first_pass.add_argument("--preset", default=getattr(kind, "preset", None))
         first_pass.add_argument("--quick", action="store_true")
-        chosen, _ = first_pass.parse_known_args()
-        return tyro.cli(kind, default=load_preset(kind, presets, chosen.preset, chosen.quick))
+        chosen, _ = first_pass.parse_known_args(flags)
+        return tyro.cli(kind, default=load_preset(kind, presets, chosen.preset, chosen.quick), args=flags)
 
 
 def say(message: str) -> None:

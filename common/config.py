@@ -61,10 +61,14 @@ class RunOptions:
     device: str = "auto"
     """cpu, cuda or auto."""
 
+    def unused(self) -> set[str]:
+        """The options that this run's method ignores."""
+        return set()
+
 
 def learned_options(config: RunOptions) -> dict[str, Any]:
     """The options that identify a run. Paths stay out: the data's hash stands for them."""
-    skipped = {field.name for field in dataclasses.fields(RunOptions)} - {"quick"} | {"data"}
+    skipped = {field.name for field in dataclasses.fields(RunOptions)} - {"quick"} | {"data"} | config.unused()
     hints = typing.get_type_hints(type(config))
     skipped |= {name for name, kind in hints.items() if Path in (kind, *typing.get_args(kind))}
     return {name: value for name, value in dataclasses.asdict(config).items() if name not in skipped}
@@ -129,8 +133,8 @@ def _convert_fields(kind: Any, values: Any, base: Any, key: str) -> Any:
     return kind(**converted)
 
 
-def load_preset(kind: type[T], folder: Path, name: str, quick: bool = False) -> T:
-    """A preset may name another under `extends`, and holds its toy-size overrides under `quick`."""
+def load_preset(kind: type[T], folder: Path, name: str, quick: bool = False, with_data: bool = False) -> T:
+    """A preset may name another under `extends`. Its sections `with_data` and `quick` go with those flags."""
     layers: list[tuple[Path, dict[str, Any]]] = []
     parent: str | None = name
     while parent is not None:
@@ -143,8 +147,12 @@ def load_preset(kind: type[T], folder: Path, name: str, quick: bool = False) -> 
             raise InputError(f"{path}: a preset holds `key: value` pairs, and cannot extend itself")
         parent = values.pop("extends", None)
         layers.insert(0, (path, values))
-    toy_layers = [(path, values.pop("quick", {})) for path, values in layers]
+    sections = [
+        (path, values.pop(section, {}), wanted)
+        for section, wanted in (("with_data", with_data), ("quick", quick))
+        for path, values in layers
+    ]
     config = from_dict(kind, {"preset": name, "quick": quick}, name)
-    for path, values in layers + (toy_layers if quick else []):
+    for path, values in layers + [(path, values) for path, values, wanted in sections if wanted]:
         config = from_dict(kind, values, path, config)
     return config

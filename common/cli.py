@@ -25,16 +25,22 @@ def one_line_errors() -> Iterator[None]:
         sys.exit("interrupted")
 
 
-def parse(kind: type[T], presets: Path | None = None, flags: list[str] | None = None) -> T:
-    """Read the flags. With a folder of presets, `--preset` and `--quick` choose their defaults."""
+def parse(
+    kind: type[T], presets: Path | None = None, flags: list[str] | None = None, preset_with_data: str = ""
+) -> T:
+    """Read the flags. With a folder of presets, `--preset`, `--data` and `--quick` choose their defaults."""
     with one_line_errors():
         if presets is None:
             return tyro.cli(kind, args=flags)
         first_pass = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        first_pass.add_argument("--preset", default=getattr(kind, "preset", None))
+        first_pass.add_argument("--preset", nargs="?")
+        first_pass.add_argument("--data", nargs="?")
         first_pass.add_argument("--quick", action="store_true")
         chosen, _ = first_pass.parse_known_args(flags)
-        return tyro.cli(kind, default=load_preset(kind, presets, chosen.preset, chosen.quick), args=flags)
+        name = chosen.preset or (chosen.data and preset_with_data) or getattr(kind, "preset", "")
+        return tyro.cli(
+            kind, default=load_preset(kind, presets, name, chosen.quick, bool(chosen.data)), args=flags
+        )
 
 
 def say(message: str) -> None:

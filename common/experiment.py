@@ -34,6 +34,8 @@ class Experiment:
     """Trains in the given folder and saves any weights there. Returns facts to record, such as `stages`."""
     predict: Callable[[Path, dict[str, str]], pd.DataFrame]
     """Scores the run in the given folder under one condition, which includes `split`."""
+    fine_tunes: bool = False
+    """Training starts from other weights, which are the shipped ones unless `reuse` is none."""
 
     def run(self) -> Path:
         """Return the run folder, holding the predictions for every condition in `config.score`."""
@@ -69,6 +71,7 @@ class Experiment:
         label = re.sub(r"\W+", "-", f"{self.method}-{self.dataset}".replace("+", "-plus").lower())
         if shipped:
             return f"{label}-shipped-{digest(shipped / runs.RECORD, *shipped.glob(runs.WEIGHTS))}"
+        label += "-tuned" if self.fine_tunes and self.config.reuse != "none" else ""
         return f"{label}-{digest(learned_options(self.config), self.data_hash)}"
 
     def matches(self, folder: Path) -> bool:

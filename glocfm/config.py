@@ -40,15 +40,30 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
-class IndoorOptions(RunOptions):
+class PlusConfig:
+    steps: int = 4
+    """Refinement steps."""
+    starts: int = 4
+    """The most starting points to refine for a sample."""
+    paths: int = 16
+    """Paths fitted for each link."""
+    reflection_order: Literal[0, 1, 2] = 2
+    shadows: bool = True
+    """Work out which paths the panels block."""
+    diffuse_model: bool = True
+    """Expect diffuse multipath only after the direct path, instead of white noise."""
+    path_width: int = 32
+    width: int = 64
+
+
+@dataclass(frozen=True)
+class RoomOptions(RunOptions):
     """What GLocFM and the indoor baselines share."""
 
     data: Path | None = None
-    """A folder of captured rooms, or of NeRF². By default, the built-in rooms."""
-    dataset: Literal["rooms", "wide", "nerf2", "nerf2-blocked"] = "rooms"
-    """`wide` adds larger rooms and other radios. For NeRF², this chooses the split."""
-    labels: float = 1.0
-    """The share of NeRF²'s training samples to use."""
+    """A folder of captured rooms. By default, the built-in ones."""
+    dataset: Literal["rooms", "wide"] = "rooms"
+    """`wide` adds larger rooms to the built-in training split."""
     impairment: str = "none"
     """none, field, or one part of field. Applied in training and validation."""
     array: int = 4
@@ -57,17 +72,30 @@ class IndoorOptions(RunOptions):
     batch_size: int = 128
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if self.batch_size < 1 or self.seed < 0:
+            raise InputError("--batch-size must be positive, and --seed not negative")
+
 
 @dataclass(frozen=True)
-class TrainConfig(IndoorOptions):
-    """Train GLocFM or GLocFM+."""
+class TrainConfig(RoomOptions):
+    """Train GLocFM or GLocFM+. With --data, fine-tune the shipped weights on your own rooms."""
 
+    method: Literal["GLocFM", "GLocFM+"] = "GLocFM"
     start_from: str = ""
     """Fine-tune the weights of this preset, or of this run folder."""
     model: ModelConfig = ModelConfig()
     priors: Schedule = Schedule(steps=0)
-    """Stage 1: the scene encoder and priors, under the cosine score."""
+    """GLocFM's first stage: the scene encoder and priors, under the cosine score."""
     scorer: Schedule = Schedule(steps=0)
-    """Stage 2: the learned scorer, with the priors fixed."""
+    """Its second: the learned scorer, with the priors fixed."""
     joint: Schedule = Schedule(steps=0)
-    """Stage 3: everything, on Eq. 20."""
+    """Its third: everything, on Eq. 20."""
+    plus: PlusConfig = PlusConfig()
+    refiner: Schedule = Schedule(steps=0)
+    """GLocFM+'s only stage."""
+    varied: bool = False
+    """Train GLocFM+ on a mixture of radios, receivers, headings, clocks, maps and impairments."""
+
+    def unused(self) -> set[str]:
+        return {"plus", "refiner", "varied"} if self.method == "GLocFM" else {"model", "priors", "scorer", "joint"}

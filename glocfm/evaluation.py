@@ -1,9 +1,11 @@
 """The one evaluator for every method that works in rooms."""
 
+import re
 import time
 import zlib
 from collections.abc import Iterator
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import torch
 from tqdm import tqdm
 
 from common import runs
+from common.config import from_dict
 from common.errors import InputError
 from common.metrics import error_summary
 from glocfm.dataset import impairments
@@ -18,6 +21,7 @@ from glocfm.dataset.channels import Subcarriers
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.rooms import Room, keep_receivers, observe
 from glocfm.dataset.scene import Scene
+from glocfm.dataset.splits import RoomSplits
 from glocfm.model.network import Fix
 
 CHUNK = 128
@@ -30,7 +34,37 @@ class Method(Protocol):
     def prepare(self, scene: Scene) -> Any:
         """Work that is done once for a room and its receivers."""
 
-    def __call__(self, site: Any, channels: torch.Tensor) -> Fix: ...
+    def __call__(self, site: Any, channels: torch.Tensor, *known_height: torch.Tensor) -> Fix: ...
+
+
+@dataclass(frozen=True)
+class Condition:
+    """How a split is scored. On the command line: receivers=3,impairment=field."""
+
+    split: str = "test"
+    receivers: int | None = None
+    impairment: str = "none"
+    array: str = ""
+    """Rows × columns, such as 1x3."""
+    bandwidth: float | None = None
+    """MHz."""
+    clocks: Literal["synchronised", "free"] = "synchronised"
+    map: Literal["scan", "bounds"] = "scan"
+    height: Literal["unknown", "known"] = "unknown"
+    every: int = 1
+    """Score only every n-th transmitter."""
+
+    def applied_to(self, room: Room) -> Room:
+        if room.paths is None and (self.array or self.bandwidth):
+            raise InputError(f"room {room.name} was captured with one array and bandwidth, which cannot be changed")
+        if self.array:
+            if not re.fullmatch(r"\d+x\d+", self.array):
+                raise InputError(f"array={self.array}: expected rows x columns, such as 2x4")
+            rows, cols = map(int, self.array.split("x"))
+            room = room.with_radio(rows=rows, cols=cols)
+        room = room.with_radio(bandwidth_hz=self.bandwidth * 1e6) if self.bandwidth else room
+        room = room.with_radio(synchronised=False) if self.clocks == "free" else room
+        return room.with_bounds_only() if self.map == "bounds" else room
 
 
 def receiver_sets(room: Room, count: int, samples: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -44,34 +78,28 @@ def receiver_sets(room: Room, count: int, samples: np.ndarray) -> Iterator[tuple
 
 
 @torch.no_grad()
-def predict(
-    method: Method,
-    rooms: list[Room],
-    device: torch.device,
-    receivers: int | None = None,
-    impairment: str = "none",
-    every: int = 1,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """Locate every `every`-th transmitter. Noise and impairments are seeded by the room's name.
+def predict(method: Method, rooms: list[Room], device: torch.device, condition: Condition) -> pd.DataFrame:
+    """Locate the transmitters. Noise and impairments are seeded by the room's name.
 
     The column `los` counts the receivers in use that have line of sight.
     """
     tables, seconds = [], 0.0
-    for room in tqdm(rooms, "scoring", unit="room", leave=False, mininterval=2, disable=not progress):
+    for room in tqdm(rooms, "scoring", unit="room", leave=False, mininterval=2, delay=5):
+        room = condition.applied_to(room)
         basis = method.basis(room.scene.radio, device)
         room_tables = []
         for start in range(0, len(room.positions), CHUNK):
             samples = np.arange(start, min(start + CHUNK, len(room.positions)))
             rng = np.random.default_rng([zlib.crc32(room.name.encode()), start])
-            whole = observe(room, basis, rng, samples, impairments.named(impairment))
-            for chosen, rows in receiver_sets(room, receivers or len(room.scene.receivers), samples):
-                rows = rows[samples[rows] % every == 0]
+            whole = observe(room, basis, rng, samples, impairments.named(condition.impairment))
+            for chosen, rows in receiver_sets(room, condition.receivers or len(room.scene.receivers), samples):
+                rows = rows[samples[rows] % condition.every == 0]
                 if not len(rows):
                     continue
                 batch = keep_receivers(whole, chosen, rows)
                 started = time.perf_counter()
-                fix = method(method.prepare(batch.scene), batch.channels)
+                known = [batch.positions[:, 2]] if condition.height == "known" else []
+                fix = method(method.prepare(batch.scene), batch.channels, *known)
                 estimate = fix.position.cpu().numpy()
                 seconds += time.perf_counter() - started
 
@@ -89,6 +117,11 @@ def predict(
     return table
 
 
-def validate(method: Method, rooms: list[Room], device: torch.device, impairment: str, every: int = 1) -> dict:
-    table = predict(method, rooms, device, impairment=impairment, every=every, progress=False)
+def validate(method: Method, rooms: list[Room], device: torch.device, impairment: str) -> dict[str, float]:
+    table = predict(method, rooms, device, Condition(impairment=impairment))
     return error_summary(runs.with_error(table)["error"].to_numpy())
+
+
+def score(method: Method, data: RoomSplits, device: torch.device, setting: dict[str, str]) -> pd.DataFrame:
+    condition = from_dict(Condition, setting, "--score")
+    return predict(method, data[condition.split], device, condition)

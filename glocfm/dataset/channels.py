@@ -11,6 +11,8 @@ from glocfm.dataset.radio import Radio
 
 # Per antenna and subcarrier, in units of the free-space power at 1 m: a 5 m link has 10 dB.
 NOISE_POWER = 1 / 5**2 / 10
+# Where a link's strongest arrival is put when its clock says nothing about the time of flight.
+FREE_CLOCK_PEAK_S = 40e-9
 TABLE_RANGE_S = (-100e-9, 700e-9)
 TABLE_STEPS_PER_TAP = 32
 
@@ -40,6 +42,27 @@ def channels_from_paths(
 ) -> Tensor:
     """Eq. 1: Σ gain × steering × response(delay), over the last axis of paths → (..., antennas, K)."""
     return (steering(radio, direction) * gain[..., None]).mT @ response(delay_s)
+
+
+def peak_delay_s(radio: Radio, csi: Tensor) -> Tensor:
+    """(..., antennas, subcarriers) → (...): when the power peaks, to half a tap, anywhere in the symbol."""
+    offsets = radio.offsets_hz - radio.offsets_hz.min()
+    spacing = np.diff(np.sort(offsets)).min()
+    if np.abs(offsets / spacing - np.round(offsets / spacing)).max() > 0.1:
+        spacing /= 8
+    spacing = max(spacing, offsets.max() / 16384)
+    slots = torch.from_numpy(np.round(offsets / spacing).astype(np.int64)).to(csi.device)
+    size = 2 ** int(np.ceil(np.log2(2 * offsets.max() / spacing)))
+    few = csi[..., :: max(1, csi.shape[-2] // 3), :]
+    padded = few.new_zeros(*few.shape[:-1], size).index_copy_(-1, slots, few)
+    peak = squared_magnitude(torch.fft.ifft(padded)).sum(-2).argmax(-1)
+    return ((peak + size // 2) % size - size // 2) / (size * spacing)
+
+
+def restart_clocks(radio: Radio, csi: Tensor) -> Tensor:
+    """Shift each link in time so that its strongest arrival comes at FREE_CLOCK_PEAK_S."""
+    offsets_hz = torch.tensor(radio.offsets_hz, dtype=torch.float32, device=csi.device)
+    return csi * phasor((peak_delay_s(radio, csi) - FREE_CLOCK_PEAK_S)[..., None, None] * offsets_hz)
 
 
 class Subcarriers:

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from common.errors import InputError
 from common.geometry import rotation_matrix
+from glocfm.dataset.mesh import Mesh, plain_mesh
 
 # ITU-R P.2040: permittivity, then c and d of the conductivity c·f^d with f in GHz.
 # Upholstery is not in that table; its values are those of carpet tiles.
@@ -82,3 +84,13 @@ FURNITURE = {
     "chair": Kind((0.45, 0.45, 0.85), (0.7, 0.7, 1.05), ("upholstery", "wood"), 0.1, SEAT_AND_BACK),
     "bed": Kind((1.9, 0.9, 0.9), (2.1, 1.6, 1.1), ("upholstery",), 0.9, BASE_AND_HEADBOARD),
 }
+
+
+def box_mesh(bounds: tuple[float, ...]) -> Mesh:
+    """An empty room from (x_min, y_min, z_min, x_max, y_max, z_max)."""
+    low, high = np.reshape(bounds, (2, 3)).astype(float)
+    if not (np.isfinite(high - low).all() and (high > low).all()):
+        raise InputError("--bounds takes X_MIN Y_MIN Z_MIN X_MAX Y_MAX Z_MAX, each maximum above its minimum")
+    # Lifted by a metre, the box keeps its underside.
+    lift = np.array([0.0, 0.0, 1.0])
+    return plain_mesh(Box(lift, high - low + lift, low - lift).triangles()[:, ::-1])

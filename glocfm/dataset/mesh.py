@@ -53,3 +53,7 @@ def farthest_first(cloud: np.ndarray, count: int = ORDERED_POINTS) -> np.ndarray
         np.minimum(distance, np.square(points - points[:, latest, None]).sum(0), out=distance)
         distance[latest] = -1
     return np.concatenate([cloud[chosen], cloud[distance >= 0]])
+
+
+def plain_mesh(triangles: np.ndarray, material: tuple[float, ...] = DEFAULT_MATERIAL) -> Mesh:
+    return Mesh(triangles, np.tile(material, (len(triangles), 1)), np.zeros(len(triangles), int))

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from torch import Tensor
 
 from common.geometry import rotation_matrix, unit_vector
 from glocfm.dataset import impairments
-from glocfm.dataset.channels import Subcarriers, channels_from_paths, phasor
+from glocfm.dataset.channels import FREE_CLOCK_PEAK_S, Subcarriers, channels_from_paths, phasor, restart_clocks
+from glocfm.dataset.furniture import box_mesh
 from glocfm.dataset.mesh import farthest_first, sample_cloud
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene, as_tensor
@@ -32,8 +34,14 @@ class Room:
     paths: np.ndarray | None = None  # (S, R, paths, 6): gain (real, imaginary), delay and arrival direction
     csi: np.ndarray | None = None  # (S, R, antennas, subcarriers)
 
-    def with_radio(self, radio: Radio) -> "Room":
-        return replace(self, scene=replace(self.scene, radio=radio))
+    def with_radio(self, **changes: Any) -> "Room":
+        return replace(self, scene=replace(self.scene, radio=replace(self.scene.radio, **changes)))
+
+    def with_bounds_only(self) -> "Room":
+        """The room as a user without a scan describes it: an empty box."""
+        mesh = box_mesh(tuple(self.scene.bounds.ravel()))
+        cloud = sample_cloud(mesh, np.random.default_rng(0))
+        return replace(self, scene=replace(self.scene, cloud=cloud, mesh=mesh))
 
     def subset(self, samples: np.ndarray | slice) -> "Room":
         names = ("positions", "line_of_sight", "paths", "csi")
@@ -71,6 +79,9 @@ def measure(
     lateness_s = as_tensor(impairments.timing_errors(active, links, rng)[..., None], device)
     if room.paths is not None:
         paths = as_tensor(room.paths[samples], device)
+        if not radio.synchronised:
+            # What `restart_clocks` leaves of any offset, give or take its error.
+            lateness_s = as_tensor(rng.normal(FREE_CLOCK_PEAK_S, 4e-9, (*links, 1)), device) - paths[..., :1, 2]
         gain = torch.complex(paths[..., 0], paths[..., 1])
         direction = paths[..., 3:] @ as_tensor(room.scene.rotations, device)
         channels = channels_from_paths(radio, gain, paths[..., 2] + lateness_s, direction, basis.response)
@@ -79,6 +90,7 @@ def measure(
     else:
         assert room.csi is not None
         csi = as_tensor(room.csi[samples], device) / radio.gain_at_one_metre
+        csi = csi if radio.synchronised else restart_clocks(radio, csi)
         channels = basis.project(csi * phasor(-lateness_s[..., None] * basis.offsets_hz))
     factors = impairments.antenna_errors(active, (links[1], len(radio.antennas)), rng)
     factors = factors * np.exp(2j * np.pi * rng.uniform(size=(*links, 1)))

@@ -8,8 +8,8 @@ import trimesh
 from scipy.spatial import KDTree
 
 from common.errors import InputError, reading
-from glocfm.dataset.furniture import MATERIALS, Box
-from glocfm.dataset.mesh import CLOUD_POINTS, DEFAULT_MATERIAL, Mesh, farthest_first, sample_cloud
+from glocfm.dataset.furniture import MATERIALS
+from glocfm.dataset.mesh import CLOUD_POINTS, DEFAULT_MATERIAL, Mesh, farthest_first, plain_mesh, sample_cloud
 from glocfm.dataset.scene import Scene
 from glocfm.dataset.survey import Survey
 
@@ -17,20 +17,6 @@ MAX_BYTES = 300e6
 FEWEST_POINTS = 512
 DENSE_POINTS = 40_000
 WALL_TOLERANCE_M = 0.25
-
-
-def plain_mesh(triangles: np.ndarray, material: tuple[float, ...] = DEFAULT_MATERIAL) -> Mesh:
-    return Mesh(triangles, np.tile(material, (len(triangles), 1)), np.zeros(len(triangles), int))
-
-
-def box_mesh(bounds: tuple[float, ...]) -> Mesh:
-    """An empty room from (x_min, y_min, z_min, x_max, y_max, z_max)."""
-    low, high = np.reshape(bounds, (2, 3)).astype(float)
-    if not (np.isfinite(high - low).all() and (high > low).all()):
-        raise InputError("--bounds takes X_MIN Y_MIN Z_MIN X_MAX Y_MAX Z_MAX, each maximum above its minimum")
-    # Lifted by a metre, the box keeps its underside.
-    lift = np.array([0.0, 0.0, 1.0])
-    return plain_mesh(Box(lift, high - low + lift, low - lift).triangles()[:, ::-1])
 
 
 def read_surfaces(path: Path, carrier_hz: float) -> Mesh | np.ndarray:

@@ -17,7 +17,6 @@ class Scene:
     rotations: np.ndarray  # (R, 3, 3); columns are the array's axes
     cloud: np.ndarray  # (P, 11) as `sample_cloud` gives it, farthest first. No method reads the last column.
     mesh: Mesh | None = None  # for Wi-GATr and for drawing
-    height: float | None = None  # the transmitter's z, if known
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -41,7 +40,6 @@ class Scene:
             turn @ self.rotations * [1, handedness, 1],
             np.hstack([points, normals, self.cloud[:, 6:]]),
             mesh,
-            None if self.height is None else self.height - origin[2],
         )
 
 

@@ -1,10 +1,9 @@
 """The rooms that a command's options name, split for training, validation and test."""
 
-from dataclasses import replace
 from functools import cached_property
 
 from common.errors import InputError
-from glocfm.config import IndoorOptions
+from glocfm.config import RoomOptions
 from glocfm.dataset import builtin, captures
 from glocfm.dataset.rooms import Room, read_traced_room
 
@@ -14,11 +13,9 @@ QUICK_ROOMS, QUICK_SAMPLES = 2, 16
 class RoomSplits:
     """Rooms are read, or traced, only when a split is asked for."""
 
-    def __init__(self, options: IndoorOptions) -> None:
-        if options.data and (options.array, options.bandwidth_mhz) != (IndoorOptions.array, IndoorOptions.bandwidth_mhz):
+    def __init__(self, options: RoomOptions) -> None:
+        if options.data and (options.array, options.bandwidth_mhz) != (RoomOptions.array, RoomOptions.bandwidth_mhz):
             raise InputError(f"{options.data}: captures have their own array and bandwidth, in receivers.yaml")
-        if options.labels != 1:
-            raise InputError("--labels applies to NeRF² only")
         self.options = options
         self.name = "captures" if options.data else "rooms"
         self.loaded: dict[str, list[Room]] = {}
@@ -52,5 +49,5 @@ class RoomSplits:
             files = [file for name in names for file in builtin.generate(name, split, options.root / "data")]
         rooms = [read_traced_room(file) for file in files]
         hardware = {"rows": options.array, "cols": options.array, "bandwidth_hz": options.bandwidth_mhz * 1e6}
-        rooms = [room.with_radio(replace(room.scene.radio, **hardware)) for room in rooms]  # type: ignore[arg-type]
+        rooms = [room.with_radio(**hardware) for room in rooms]
         return [room.subset(slice(QUICK_SAMPLES)) for room in rooms] if options.quick else rooms

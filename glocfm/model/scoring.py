@@ -9,22 +9,26 @@ from glocfm.model.layers import SelfAttention, mlp, start_at_zero
 from glocfm.model.site import Site
 from glocfm.model.spectra import AngularBasis
 
-TAP_FEATURES = 49 + 4
+TAP_FEATURES = 49 + 10
 
 
 def tap_features(channels: Tensor, angles: AngularBasis) -> tuple[Tensor, Tensor]:
-    """The RF encoder's input (S, R, taps, 53) and the log of the received power (S, R), for any array.
+    """The RF encoder's input (S, R, taps, 59) and the log of the received power (S, R), for any array.
 
     A tap is its share of power in 7×7 beams, its share of the link's power, and its correlation with the
-    next tap, which holds the delay within the tap. None of them depends on the carrier phase.
+    next column, row and tap, whose phases hold the direction and the delay. None depends on the carrier phase.
     """
     taps = channels.mT
     power = squared_magnitude(taps).mean(-1, keepdim=True) + 1e-20
     total = power.sum(-2, keepdim=True)
     beams = squared_magnitude(taps @ angles.encoder_beams) / power
-    correlation = (taps * taps.roll(-1, -2).conj()).mean(-1) / (power * power.roll(-1, -2)).sqrt()[..., 0]
+    grid = (taps / power.sqrt()).unflatten(-1, (angles.radio.cols, angles.radio.rows))
+    neighbours = [grid[..., 1:, :] * grid[..., :-1, :].conj(), grid[..., 1:] * grid[..., :-1].conj()]
+    across, up = (pairs.sum((-1, -2)) / max(1, pairs[0, 0, 0].numel()) for pairs in neighbours)
+    correlation = torch.stack([across, up, (grid * grid.roll(-1, -3).conj()).mean((-1, -2))], -1)
     share = power / total
-    features = [6 * beams, share.log() / 3 + 1.5, 3 * share.sqrt(), 2 * torch.view_as_real(correlation)]
+    phases = [2 * torch.view_as_real(correlation).flatten(-2), 2 * correlation[..., :2].angle()]
+    features = [6 * beams, share.log() / 3 + 1.5, 3 * share.sqrt(), *phases]
     return torch.cat(features, -1), total.log()[..., 0, 0]
 
 

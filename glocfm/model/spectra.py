@@ -29,22 +29,31 @@ def fourier_beams(radio: Radio, across: int, up: int) -> np.ndarray:
     return np.exp(-2j * np.pi * radio.antennas / radio.spacing_wavelengths @ frequencies) / len(radio.antennas)
 
 
+def beam_interpolation(radio: Radio, directions: np.ndarray) -> np.ndarray:
+    """The power in any direction is a fixed combination of the powers in (2C − 1)(2R − 1) Fourier beams.
+
+    Returns that combination, (beams, directions), found from channels with random phases.
+    """
+    beams = fourier_beams(radio, 2 * radio.cols - 1, 2 * radio.rows - 1)
+    weights = np.exp(-2j * np.pi * radio.antennas @ directions[:, 1:].T) / len(beams)
+    probes = np.exp(2j * np.pi * np.random.default_rng(0).uniform(size=(4 * beams.shape[1], len(beams))))
+    return np.linalg.lstsq(np.abs(probes @ beams) ** 2, np.abs(probes @ weights) ** 2, rcond=1e-10)[0]
+
+
 class AngularBasis:
     def __init__(self, radio: Radio, device: torch.device) -> None:
         self.radio = radio
-        beams = fourier_beams(radio, 2 * radio.cols - 1, 2 * radio.rows - 1)
-        responses = np.exp(2j * np.pi * direction_grid()[:, 1:] @ radio.antennas.T)
-        # The power in any direction is a fixed combination of these beams' powers. Plane waves reveal which.
-        waves = np.exp(2j * np.pi * np.random.default_rng(0).uniform(size=(4 * beams.shape[1], len(beams))))
-        dense = np.abs(waves @ responses.conj().T / len(beams)) ** 2
-        to_directions = np.linalg.lstsq(np.abs(waves @ beams) ** 2, dense, rcond=1e-10)[0]
-        vectors, lengths, _ = np.linalg.svd(to_directions, full_matrices=False)
-        self.beams, self.to_basis = as_tensor(beams, device), as_tensor(vectors * lengths, device)
+        vectors, lengths, _ = np.linalg.svd(beam_interpolation(radio, direction_grid()), full_matrices=False)
+        self.beams = as_tensor(fourier_beams(radio, 2 * radio.cols - 1, 2 * radio.rows - 1), device)
+        self.to_basis = as_tensor(vectors * lengths, device)
         self.encoder_beams = as_tensor(fourier_beams(radio, 7, 7), device)
+
+    def beam_powers(self, channels: Tensor) -> Tensor:
+        return squared_magnitude(channels @ self.beams)
 
     def spectrum(self, channels: Tensor) -> Tensor:
         """(..., antennas) → (..., degrees of freedom)."""
-        return squared_magnitude(channels @ self.beams) @ self.to_basis
+        return self.beam_powers(channels) @ self.to_basis
 
     def beam_pattern(self, direction: Tensor) -> Tensor:
         """The spectrum of one path from a direction in the array's frame."""

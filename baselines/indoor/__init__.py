@@ -1,0 +1,1 @@
+"""Baselines for GLocFM, one method a file."""

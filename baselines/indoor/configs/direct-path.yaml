@@ -1,0 +1,1 @@
+method: direct_path.DirectPath

@@ -1,0 +1,3 @@
+extends: default
+method: iark.IArk
+batch_size: 128

@@ -1,0 +1,6 @@
+# The weights that `glocfm.locate` uses: GLocFM+ carried on to larger rooms, other radios and faults.
+extends: plus
+start_from: plus
+dataset: wide
+varied: true
+refiner: {steps: 3000, learning_rate: 2e-3, validations: 3}

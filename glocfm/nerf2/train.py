@@ -1,0 +1,49 @@
+"""python -m glocfm.nerf2.train"""
+
+from common.cli import one_line_errors, parse, say
+from glocfm.config import PRETRAINED
+from glocfm.nerf2.config import PRESETS, SpectrumConfig
+
+if __name__ == "__main__":  # before torch is imported, so that --help is instant
+    CONFIG = parse(SpectrumConfig, PRESETS)
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from safetensors.torch import load_file
+
+from common import runs
+from common.experiment import Experiment
+from common.hardware import pick_device
+from common.weights import load_weights
+from glocfm.nerf2.dataset import SpectrumSplits
+from glocfm.nerf2.model import SpectrumGLocFM
+from glocfm.nerf2.regression import estimate, regress
+from glocfm.train import starting_point
+
+
+def main(config: SpectrumConfig) -> Path:
+    data, device = SpectrumSplits(config), pick_device(config.device)
+
+    def train(folder: Path) -> dict[str, Any]:
+        rooms = load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
+        torch.manual_seed(config.seed)
+        model = SpectrumGLocFM(config, data)
+        shapes = {name: value.shape for name, value in model.state_dict().items() if "embed_tap" not in name}
+        model.load_state_dict({name: value for name, value in rooms.items() if shapes.get(name) == value.shape}, strict=False)
+        return regress(model.to(device), model.locate, data, folder)
+
+    def predict(folder: Path, setting: dict[str, str]) -> pd.DataFrame:
+        model = SpectrumGLocFM(config, data)
+        load_weights(model, folder)
+        return data.table(setting["split"], estimate(model.to(device).eval().locate, data, setting["split"], device))
+
+    needs = f"It takes about {max(1, round(config.schedule.steps / 800))} minutes on two cores."
+    return Experiment(config, config.method, data.name, data.hash, PRETRAINED, needs, train, predict, bool(config.start_from)).run()
+
+
+if __name__ == "__main__":
+    with one_line_errors():
+        say(f"Run folder: {main(CONFIG)}")

@@ -1,0 +1,123 @@
+"""GLocFM+ as a whole: search, refine each starting point, choose one, and say how far to trust it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from glocfm.config import PlusConfig
+from glocfm.dataset.channels import squared_magnitude
+from glocfm.dataset.radio import Radio
+from glocfm.dataset.scene import Scene, as_tensor
+from glocfm.model.layers import mlp, start_at_zero
+from glocfm.model.network import Fix
+from glocfm.plus.band import MODES, Band, band_of
+from glocfm.plus.images import Images, look_from
+from glocfm.plus.panels import find_panels
+from glocfm.plus.refiner import Refiner
+from glocfm.plus.search import Search
+
+PANELS, PAIRED_PANELS = 28, 8
+RETRACE_AT = 2  # by this step the estimate has settled, so shadows are worth working out again
+
+
+@dataclass(frozen=True)
+class PlusSite:
+    band: Band
+    images: Images
+    search: Search
+    radio_features: Tensor
+
+
+@dataclass(frozen=True)
+class Hypotheses:
+    """S samples with up to C starting points each."""
+
+    tried: Tensor  # (S, C)
+    track: Tensor  # (steps + 1, S, C, 3)
+    log_probability: Tensor  # (S, C)
+    log_radius: Tensor  # (S,) of the likeliest, before calibration
+    cosines: Tensor  # (S, M)
+
+    @property
+    def position(self) -> Tensor:
+        return self.track[-1].take_along_dim(self.log_probability.argmax(1)[:, None, None], 1)[:, 0]
+
+
+class GLocFMPlus(nn.Module):
+    radius_scale: Tensor
+
+    def __init__(self, config: PlusConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.refiner = Refiner(config)
+        self.judge = mlp(2 * config.width + 8, config.width, 17)
+        self.radius_head = start_at_zero(mlp(16 + 2, 32, 1))
+        self.register_buffer("radius_scale", torch.ones(()))
+
+    def basis(self, radio: Radio, device: torch.device) -> Band:
+        return band_of(radio, device)
+
+    @torch.no_grad()
+    def prepare(self, scene: Scene) -> PlusSite:
+        radio, device, config = scene.radio, self.radius_scale.device, self.config
+        band, panels = band_of(radio, device), find_panels(scene.cloud, PANELS)
+        images = Images(scene, panels, config.reflection_order, PAIRED_PANELS, device)
+        ratios = [band.span_hz / 80e6, radio.rows / 4, radio.cols / 4, len(scene.receivers) / 4]
+        features = [*map(math.log, ratios), 4 * radio.spacing_wavelengths - 2, not radio.synchronised]
+        search = Search(scene, panels, images, band, config.shadows)
+        return PlusSite(band, images, search, as_tensor(np.array(features), device))
+
+    def explore(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Hypotheses:
+        """Channels are (S, R, antennas, bins). Each link is scaled to unit power, so gains don't matter.
+
+        `height` (S,) is the transmitter's z, where it is known.
+        """
+        config, band, search = self.config, site.band, site.search
+        power = squared_magnitude(channels).sum(-1, keepdim=True).mean(-2, keepdim=True)
+        channels = channels * (MODES / (power + 1e-30)).sqrt()
+        cosines = search.cosines(channels)
+        if height is not None:
+            cosines = search.at_height(cosines, height)
+        peaks, tried = search.peaks(cosines, config.starts)
+        sample, slot = tried.nonzero().unbind(1)
+        position, channels = search.candidates[peaks[sample, slot]], channels[sample]
+        if height is not None:
+            position[:, 2] = height[sample]
+        radio = nn.functional.pad(site.radio_features, (0, 1), value=height is not None)
+
+        paths = site.images.trace(position, config.paths, config.shadows)
+        clock_m = position.new_zeros(channels.shape[:2])
+        if not band.radio.synchronised:
+            strongest_m = look_from(paths, position)[0].gather(-1, paths.log_power.argmax(-1, keepdim=True))[..., 0]
+            clock_m = band.peak_delay_m(channels) - strongest_m
+        state, track = self.refiner.start(position, clock_m, paths), [position]
+        for step in range(config.steps):
+            if step == RETRACE_AT:
+                paths = site.images.trace(state.position.detach(), config.paths, config.shadows, paths.routes)
+            state = self.refiner(state, band, channels, paths, radio, height is not None)
+            track.append(state.position)
+            state = replace(state, position=search.confine(state.position))
+        track[-1] = track[-1] + (state.position - track[-1]).detach()
+
+        cosine = cosines[sample, peaks[sample, slot]][:, None]
+        moved = ((state.position - position).detach().norm(dim=-1, keepdim=True) + 0.05).log()
+        verdict = self.judge(torch.cat([state.links.mean(1), state.links.amax(1), state.summary, 4 * cosine - 3, moved], -1))
+
+        def by_sample(values: Tensor) -> Tensor:
+            return values.new_zeros(*tried.shape, *values.shape[1:]).index_put((sample, slot), values)
+
+        tracks = by_sample(torch.stack(track, 1)).permute(2, 0, 1, 3)
+        log_probability = by_sample(3 * verdict[:, 0] + 20 * cosine[:, 0]).masked_fill(~tried, -1e4).log_softmax(1)
+        best = log_probability.argmax(1)[:, None, None]
+        apart = (tracks[-1] - tracks[-1].take_along_dim(best, 1)).norm(dim=-1).detach()
+        probability = log_probability.detach().exp()
+        doubt = [((probability * apart).sum(1) + 0.01).log() / 2 + 2, 4 * (probability * (apart > 0.3)).sum(1)]
+        evidence = torch.cat([by_sample(verdict[:, 1:]).take_along_dim(best, 1)[:, 0], torch.stack(doubt, 1)], 1)
+        return Hypotheses(tried, tracks, log_probability, 2 * self.radius_head(evidence)[:, 0] - 1.5, cosines)
+
+    def forward(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Fix:
+        found = self.explore(site, channels, height)
+        return Fix(found.position, (40 * found.cosines).softmax(1), self.radius_scale * found.log_radius.exp())

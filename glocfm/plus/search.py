@@ -1,0 +1,86 @@
+"""Starting points: the published cosine score (Eq. 15), on spectra predicted from mirror images."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from glocfm.dataset.scene import Scene, as_tensor
+from glocfm.model.site import candidate_grid
+from glocfm.model.spectra import angular_basis, unit_length
+from glocfm.plus.band import SEARCH_TAP_M, SEARCH_TAPS, Band
+from glocfm.plus.images import Images, look_from
+from glocfm.plus.panels import Panels
+
+SPACING_M = 0.4
+MOST_CANDIDATES = 5000
+PATHS = 8
+LARGEST_SIDE = 4  # a larger array's beams would slip between the candidates
+RIVAL_MARGIN = 0.15  # in mean cosine
+
+
+def wall_aligned_axes(panels: Panels) -> np.ndarray:
+    """Rows: horizontal axes along the largest wall, then z."""
+    walls = panels.axes[np.abs(panels.axes[:, 0, 2]) < 0.2, 0]
+    heading = np.arctan2(walls[0, 1], walls[0, 0]) if len(walls) else 0.0
+    cos, sin = np.cos(heading), np.sin(heading)
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+
+class Search:
+    def __init__(self, scene: Scene, panels: Panels, images: Images, band: Band, shadows: bool) -> None:
+        radio, device, axes = scene.radio, band.device, wall_aligned_axes(panels)
+        aligned = axes @ scene.cloud[:, :3].T
+        bounds = np.stack([aligned.min(1), aligned.max(1)])
+        size = bounds[1] - bounds[0]
+        spacing = max(SPACING_M, (size.prod() / MOST_CANDIDATES) ** (1 / 3))
+        self.cells = np.maximum(1, (size / spacing).round()).astype(int).tolist()
+        self.axes, self.bounds = as_tensor(axes, device), as_tensor(bounds, device)
+        self.candidates = candidate_grid(self.bounds, self.cells)[0] @ self.axes
+
+        self.band = band
+        corner = {"rows": min(radio.rows, LARGEST_SIDE), "cols": min(radio.cols, LARGEST_SIDE)}
+        self.angles = angular_basis(replace(radio, **corner), device)  # type: ignore[arg-type]
+        self.taps = min(SEARCH_TAPS, round(float(np.linalg.norm(size)) / SEARCH_TAP_M) + 3)
+        chunks = self.candidates.split(250 if device.type == "cpu" else MOST_CANDIDATES)
+        self.spectra = torch.cat([self.predict(points, images, shadows) for points in chunks]).flatten(1)
+
+    def predict(self, points: Tensor, images: Images, shadows: bool) -> Tensor:
+        paths = images.trace(points, PATHS, shadows)
+        length, _, direction = look_from(paths, points)
+        pattern = self.angles.beam_pattern(direction)
+        profile = self.band.tap_power(length, self.taps) if self.band.radio.synchronised else length[..., None] ** 0
+        spectra = ((paths.log_power.exp()[..., None] * profile).mT @ pattern).flatten(-2)
+        # A point that nothing reaches, such as one inside a wall, must not score as if it had line of sight.
+        unobstructed = profile[..., 0, :].norm(dim=-1) * pattern[..., 0, :].norm(dim=-1) / length[..., 0] ** 2
+        return spectra / (spectra.norm(dim=-1) + 0.01 * unobstructed)[..., None]
+
+    def cosines(self, channels: Tensor) -> Tensor:
+        """(S, R, antennas, bins) → (S, M), the mean over receivers."""
+        radio, used = self.band.radio, self.angles.radio
+        channels = channels.unflatten(2, (radio.cols, radio.rows))[:, :, : used.cols, : used.rows].flatten(2, 3)
+        if radio.synchronised:
+            observed = self.angles.spectrum((channels @ self.band.to_taps[:, : self.taps]).mT)
+        else:
+            observed = self.angles.spectrum(channels.mT).sum(-2, keepdim=True)
+        return unit_length(observed).flatten(1) @ self.spectra.T / channels.shape[1]
+
+    def at_height(self, cosines: Tensor, height: Tensor) -> Tensor:
+        """Rule out all but the layer of candidates nearest to each sample's known z."""
+        gap = (self.candidates[:, 2] - height[:, None]).abs()
+        return cosines.masked_fill(gap > gap.amin(1, keepdim=True) + 1e-3, -1.0)
+
+    def peaks(self, cosines: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The best local maxima (S, count), and which of them come close enough to the best to be tried."""
+        volume = highest = cosines.view(-1, *self.cells)
+        for axis in (1, 2, 3):
+            padded = F.pad(highest, [int(side // 2 == 3 - axis) for side in range(6)], value=-1.0)
+            below, here, above = (padded.narrow(axis, shift, self.cells[axis - 1]) for shift in range(3))
+            highest = torch.maximum(torch.maximum(below, here), above)
+        values, indices = torch.where(volume >= highest, volume, -1.0).flatten(1).topk(count)
+        return indices, values >= values[:, :1] - RIVAL_MARGIN
+
+    def confine(self, points: Tensor) -> Tensor:
+        return (points @ self.axes.T).clamp(*self.bounds) @ self.axes

@@ -1,0 +1,131 @@
+"""python -m glocfm.train"""
+
+from common.cli import one_line_errors, parse, say
+from glocfm.config import PRESETS, PRETRAINED, TrainConfig
+
+if __name__ == "__main__":  # before torch is imported, so that --help is instant
+    CONFIG = parse(TrainConfig, PRESETS, preset_with_data="plus")
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from common import runs
+from common.config import RunOptions, load_preset
+from common.experiment import Experiment
+from common.files import digest
+from common.hardware import pick_device
+from common.training import fit
+from common.weights import count_parameters, load_weights, save_weights
+from glocfm import evaluation
+from glocfm.checkpoints import Model, build_model, find_checkpoint, load_model, read_config
+from glocfm.dataset import impairments
+from glocfm.dataset.rooms import Room, TrainingSet
+from glocfm.dataset.splits import RoomSplits
+from glocfm.model.network import GLocFM
+from glocfm.plus.network import GLocFMPlus
+from glocfm.plus.training import calibrate, plus_loss
+from glocfm.plus.variety import VariedTrainingSet
+
+KNOWN_HEIGHT_SHARE = 0.12
+
+
+def train_paper(model: GLocFM, config: TrainConfig, data: RoomSplits, folder: Path) -> list[dict]:
+    device = pick_device(config.device)
+    batches = TrainingSet(data["train"], model.basis, device, impairments.named(config.impairment))
+    validate = partial(evaluation.validate, model, data["val"], device, config.impairment)
+
+    def loss(stage: str, rng: np.random.Generator) -> Tensor:
+        batch = batches.draw(rng, config.batch_size)
+        with torch.set_grad_enabled(stage != "scorer"):
+            site = model.prepare(batch.scene)
+        error = (model(site, batch.channels).position - batch.positions).norm(dim=-1)
+        # Eq. 20 comes last. Early on, its square would let a few gross errors drown the rest.
+        return error.square().mean() if stage == "joint" else error.mean()
+
+    logs = []
+    for stage, schedule in {"priors": config.priors, "scorer": config.scorer, "joint": config.joint}.items():
+        if schedule.steps and (model.scorer or stage != "scorer"):
+            model.cosine_only = stage == "priors"
+            logs.append(fit(model, partial(loss, stage), validate, schedule, folder, config.seed, stage))
+    return logs
+
+
+def train_plus(model: GLocFMPlus, config: TrainConfig, data: RoomSplits, folder: Path) -> list[dict]:
+    device = pick_device(config.device)
+    kind = VariedTrainingSet if config.varied and not config.data else TrainingSet
+    batches = kind(data["train"], model.basis, device, impairments.named(config.impairment))
+    conditions = ["none", "field"] if kind is VariedTrainingSet else [config.impairment]
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        batch = batches.draw(rng, config.batch_size)
+        height = batch.positions[:, 2] if config.varied and rng.uniform() < KNOWN_HEIGHT_SHARE else None
+        return plus_loss(model.explore(model.prepare(batch.scene), batch.channels, height), batch.positions)
+
+    def validate() -> dict[str, float]:
+        scores = [evaluation.validate(model, data["val"], device, name) for name in conditions]
+        return {metric: float(np.mean([score[metric] for score in scores])) for metric in scores[0]}
+
+    log = fit(model, loss, validate, config.refiner, folder, config.seed, "refiner")
+    calibrate(model, data["val"], conditions)
+    return [log]
+
+
+def train(config: TrainConfig, data: RoomSplits, folder: Path) -> dict[str, Any]:
+    device, model = pick_device(config.device), build_model(config)
+    if config.start_from:
+        load_weights(model, starting_point(config.start_from, config, shipped=config.data is not None))
+    model.to(device)
+    if isinstance(model, GLocFM):
+        stages = train_paper(model, config, data, folder)
+    else:
+        stages = train_plus(model, config, data, folder)
+    save_weights(model, folder)
+    return {"stages": stages, "parameters": count_parameters(model), "gflop": gflop(model, data["val"][0], device)}
+
+
+def gflop(model: Model, room: Room, device: torch.device) -> float:
+    """The matrix arithmetic of locating one transmitter in a new room, which is what the paper's costs compare."""
+    with FlopCounterMode(display=False) as counter:
+        evaluation.predict(model, [room.subset(slice(1))], device, evaluation.Condition())
+    return round(counter.get_total_flops() / 1e9, 3)
+
+
+def starting_point(name: str, options: RunOptions, shipped: bool = False) -> Path:
+    """The folder of the weights to fine-tune. A preset's are shipped, or trained now, as `options.reuse` says."""
+    if shipped or not (PRESETS / f"{name}.yaml").exists():
+        read_config(find_checkpoint(name))
+        return find_checkpoint(name)
+    parent = load_preset(TrainConfig, PRESETS, name, options.quick)
+    return main(replace(parent, root=options.root, reuse=options.reuse, device=options.device))
+
+
+def main(config: TrainConfig) -> Path:
+    data, device = RoomSplits(config), pick_device(config.device)
+    impairments.named(config.impairment)
+    data_hash = data.hash
+    if config.start_from and not (PRESETS / f"{config.start_from}.yaml").exists():
+        data_hash = digest(data_hash, starting_point(config.start_from, config) / runs.WEIGHTS)
+    steps = sum(stage.steps for stage in (config.priors, config.scorer, config.joint, config.refiner))
+    return Experiment(
+        config,
+        config.method,
+        data.name,
+        data_hash,
+        PRETRAINED,
+        f"It takes about {max(1, round(steps / 250))} minutes on two cores. {data.needs}",
+        partial(train, config, data),
+        lambda folder, setting: evaluation.score(load_model(folder, device), data, device, setting),
+        fine_tunes=bool(config.start_from),
+    ).run()
+
+
+if __name__ == "__main__":
+    with one_line_errors():
+        say(f"Run folder: {main(CONFIG)}")

@@ -1,0 +1,1 @@
+"""GeoNR-PSW: outdoor localization from the rays of one 5G link."""

@@ -1,0 +1,113 @@
+"""The options of `geonr_psw.train`, part of which the outdoor baselines share. Imports no torch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from common.config import RunOptions, Schedule
+from common.errors import InputError
+
+PACKAGE = Path(__file__).resolve().parent
+PRESETS, STREETS, PRETRAINED = PACKAGE / "configs", PACKAGE / "data" / "streets", PACKAGE / "pretrained"
+MAX_RAYS = 25
+
+
+@dataclass(frozen=True)
+class SiteOptions(RunOptions):
+    """What every outdoor method takes."""
+
+    data: Path | None = None
+    """A Raymobtime folder, a ChanFormer folder or a ray table. By default, the shipped streets."""
+    band: Literal["2.8", "60"] = "60"
+    """The carrier in GHz, for a Raymobtime folder."""
+    impairment: Literal["none", "estimated"] = "none"
+    """`estimated` adds a receiver's errors to the rays: afresh in training, with a fixed seed elsewhere."""
+    labels: float = 1.0
+    """The share of training and validation links whose position the method may see."""
+    rays: int = 10
+    """The strongest rays kept of each link."""
+    seed: int = 0
+    batch_size: int = 64
+    schedule: Schedule = Schedule()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.labels <= 1:
+            raise InputError(f"--labels {self.labels}: must be above 0 and at most 1")
+        if not 1 <= self.rays <= MAX_RAYS or self.batch_size < 1 or self.seed < 0:
+            raise InputError(f"--rays must be 1 to {MAX_RAYS}, --batch-size positive and --seed not negative")
+
+
+@dataclass(frozen=True)
+class Paper:
+    """The published model."""
+
+    layout: str = "4*0_2_4*0_2_4"
+    """Table 7's G*F*C: GPT-2 blocks, then the places of fine and of coarse adapters. `4**` has none."""
+    backbone: Literal["pretrained", "random", "none"] = "pretrained"
+    kalman: Literal["ekf", "ukf", "none"] = "ekf"
+    residual_only: bool = False
+    """Keep only Eq. 1's residual, without the filtered estimate."""
+    bins: int = 256
+    """Words a field. 0 feeds the normalised values in without a vocabulary."""
+    cue: bool = True
+    """Name the band and give a reasoning cue in the prompt."""
+    shots: int = 1
+    """Exemplars in the prompt."""
+    adapter_rank: int = 24
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"([1-9]|1[0-2])(\*(\d+(_\d+)*)?){2}", self.layout):
+            raise InputError(f"layout {self.layout}: expected G*F*C with G from 1 to 12, as in 4*0_2_4*0_2_4")
+        if self.residual_only and self.kalman == "none":
+            raise InputError("there is no residual without a Kalman filter")
+        if not 0 <= self.shots <= 16 or self.bins < 0 or self.bins == 1 or self.adapter_rank < 1:
+            raise InputError("shots must be 0 to 16, bins 0 or at least 2, and the adapter rank positive")
+
+    def places(self) -> tuple[int, list[int], list[int]]:
+        """The depth G, and the fine and coarse places: i < G is before block i, G is after the last."""
+        depth, *lists = self.layout.split("*")
+        fine, coarse = (sorted({int(i) for i in x.split("_") if i and int(i) <= int(depth)}) for x in lists)
+        return int(depth), fine, coarse
+
+    def canonical_layout(self) -> str:
+        """The layout without the places that are ignored, so that equal models share a run."""
+        depth, fine, coarse = self.places()
+        return "*".join([str(depth), "_".join(map(str, fine)), "_".join(map(str, coarse))])
+
+
+@dataclass(frozen=True)
+class Plus:
+    """GeoNR-PSW+."""
+
+    width: int = 64
+    rounds: int = 3
+    """Times that the rays are weighed and the position is solved for."""
+    layers: int = 1
+    """Transformer layers a round."""
+    geometry: bool = True
+    """Solve the rays' geometric constraints. Without them the network only regresses corrections."""
+    offsets: bool = True
+    """Solve for the receiver's clock offset and heading too."""
+    augment: bool = True
+    """Drop weak rays and disturb powers in training, as another band would."""
+    fresh_noise: bool = True
+    """Draw the rays' errors anew for every batch."""
+    consensus: bool = True
+    """Where rays are exact, finish with their geometric consensus, if it helps on validation data."""
+    likelihood_weight: float = 0.1
+
+
+@dataclass(frozen=True)
+class Config(SiteOptions):
+    """Train GeoNR-PSW (--preset paper) or GeoNR-PSW+ (--preset plus).
+
+    `--each OPTION=A,B` repeats the command for each value, in one process; `--shard I/N` takes a share.
+    """
+
+    model: Literal["paper", "plus"] = "paper"
+    paper: Paper = Paper()
+    plus: Plus = Plus()
+
+    def unused(self) -> set[str]:
+        return {"paper", "plus"} - {self.model}

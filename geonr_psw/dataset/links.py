@@ -1,0 +1,108 @@
+"""The one form in which every dataset is held."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common.errors import InputError
+from common.geometry import SPEED_OF_LIGHT, unit_vector
+from geonr_psw.config import MAX_RAYS
+
+# A ray's fields: dBm, the time of arrival as a length in metres, four angles in radians, and a 0/1 flag.
+# Angles are in the global frame, and arrival points back along the ray.
+POWER, LENGTH, AOD_ZENITH, AOD_AZIMUTH, AOA_ZENITH, AOA_AZIMUTH, LOS = range(7)
+FIELD_NAMES = ("power", "delay", "aod_zenith", "aod_azimuth", "aoa_zenith", "aoa_azimuth", "los")
+AZIMUTHS, ZENITHS = [AOD_AZIMUTH, AOA_AZIMUTH], [AOD_ZENITH, AOA_ZENITH]
+LONGEST_PATH_M = 30_000.0
+
+
+@dataclass(frozen=True)
+class Links:
+    """N links from one transmitter. Every array's first axis is the link."""
+
+    rays: np.ndarray
+    """(N, rays, 7), strongest first, padded with NaN."""
+    position: np.ndarray
+    """(N, 3) in metres; NaN where unknown."""
+    name: np.ndarray
+    track: np.ndarray
+    """The name of the drive, or empty."""
+    time_s: np.ndarray
+    """NaN where the links have no order."""
+    split: np.ndarray
+    los: np.ndarray
+    """1 or 0, or -1 where unknown. Only reports read it."""
+    band_ghz: float | None = None
+    transmitter: tuple[float, float, float] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rays)
+
+    def __getitem__(self, index: Any) -> "Links":
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: v[index] for k, v in values.items() if isinstance(v, np.ndarray)})
+
+    @property
+    def heard(self) -> np.ndarray:
+        """Which links have a ray."""
+        return np.isfinite(self.rays[:, 0, POWER])
+
+    def drives(self) -> list[np.ndarray]:
+        """The indices of each track's timed links, in time order."""
+        timed = np.flatnonzero((self.track != "") & np.isfinite(self.time_s) & self.heard)
+        order = timed[np.lexsort((self.time_s[timed], self.track[timed]))]
+        starts = np.flatnonzero(self.track[order][1:] != self.track[order][:-1]) + 1
+        return np.split(order, starts) if len(order) else []
+
+    def groups(self) -> np.ndarray:
+        """Labels of links that are not independent: the track, or else a square a sixteenth of the site wide."""
+        if (self.track != "").all():
+            return self.track
+        corner = self.position[:, :2].min(0)
+        side = max(np.ptp(self.position[:, :2], axis=0).max() / 16, 1e-6)
+        return (((self.position[:, :2] - corner) // side).astype(int) @ [100, 1]).astype(str)
+
+
+def wrap(angle: np.ndarray) -> np.ndarray:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+def directions(rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors of departure and of arrival, (..., 3) each."""
+    return (
+        unit_vector(rays[..., AOD_ZENITH], rays[..., AOD_AZIMUTH]),
+        unit_vector(rays[..., AOA_ZENITH], rays[..., AOA_AZIMUTH]),
+    )
+
+
+def strongest_first(rays: np.ndarray, count: int) -> np.ndarray:
+    """(N, any number, 7) → (N, count, 7)."""
+    order = np.argsort(-rays[..., POWER], axis=1, kind="stable")[:, :count]
+    kept = rays[np.arange(len(rays))[:, None], order]
+    return np.pad(kept, ((0, 0), (0, count - kept.shape[1]), (0, 0)), constant_values=np.nan)
+
+
+def from_file_units(values: np.ndarray, source: Path) -> np.ndarray:
+    """Check rays (N, any number, 7) given in dBm, seconds and degrees, and convert them to (N, MAX_RAYS, 7)."""
+    rays = np.array(values, dtype=np.float64)
+    rays[..., LOS] = rays[..., LOS] == 1
+    present = np.isfinite(rays).all(-1)
+    rays[~present] = np.nan
+    given = rays[present]
+    if (np.abs(given[:, LENGTH]) > LONGEST_PATH_M / SPEED_OF_LIGHT).any():
+        largest = np.abs(given[:, LENGTH]).max()
+        raise InputError(f"{source}: a time of arrival is {largest:g}; times must be in seconds, up to 1e-4")
+    if (np.abs(given[:, ZENITHS] - 90) > 90).any() or (np.abs(given[:, AZIMUTHS]) > 720).any():
+        raise InputError(f"{source}: zenith angles must run from 0 (up) to 180 degrees, and azimuths to ±360")
+    if len(given) and given[:, ZENITHS].max() <= np.pi + 1e-3:
+        raise InputError(
+            f"{source}: every zenith angle is below 3.15; angles must be in degrees, not radians"
+        )
+    if len(given) > 1 and given[:, POWER].min() >= 0 and given[:, POWER].max() < 1:
+        raise InputError(f"{source}: every power is between 0 and 1; powers must be in dBm, not watts")
+    rays[..., LENGTH] *= SPEED_OF_LIGHT
+    rays[..., ZENITHS] = np.radians(rays[..., ZENITHS])
+    rays[..., AZIMUTHS] = wrap(np.radians(rays[..., AZIMUTHS]))
+    return strongest_first(rays, MAX_RAYS).astype(np.float32)

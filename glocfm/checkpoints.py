@@ -31,9 +31,13 @@ def find_checkpoint(name: str | Path) -> Path:
 def read_config(folder: Path) -> TrainConfig:
     record = runs.read_record(folder)
     if record["method"] not in ("GLocFM", "GLocFM+") or record["dataset"].startswith("nerf2"):
-        raise InputError(f"{folder}: holds {record['method']} for {record['dataset']}, not a GLocFM model for rooms")
+        raise InputError(
+            f"{folder}: holds {record['method']} for {record['dataset']}, not a GLocFM model for rooms"
+        )
     if not (folder / runs.WEIGHTS).exists():
-        raise InputError(f"{folder}: has no {runs.WEIGHTS}; if training was interrupted, run it again to finish")
+        raise InputError(
+            f"{folder}: has no {runs.WEIGHTS}; if training was interrupted, run it again to finish"
+        )
     return from_dict(TrainConfig, record["config"], folder / runs.RECORD)
 
 

@@ -98,4 +98,8 @@ class TrainConfig(RoomOptions):
     """Train GLocFM+ on a mixture of radios, receivers, headings, clocks, maps and impairments."""
 
     def unused(self) -> set[str]:
-        return {"plus", "refiner", "varied"} if self.method == "GLocFM" else {"model", "priors", "scorer", "joint"}
+        return (
+            {"plus", "refiner", "varied"}
+            if self.method == "GLocFM"
+            else {"model", "priors", "scorer", "joint"}
+        )

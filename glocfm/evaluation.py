@@ -56,7 +56,9 @@ class Condition:
 
     def applied_to(self, room: Room) -> Room:
         if room.paths is None and (self.array or self.bandwidth):
-            raise InputError(f"room {room.name} was captured with one array and bandwidth, which cannot be changed")
+            raise InputError(
+                f"room {room.name} was captured with one array and bandwidth, which cannot be changed"
+            )
         if self.array:
             if not re.fullmatch(r"\d+x\d+", self.array):
                 raise InputError(f"array={self.array}: expected rows x columns, such as 2x4")
@@ -92,7 +94,9 @@ def predict(method: Method, rooms: list[Room], device: torch.device, condition: 
             samples = np.arange(start, min(start + CHUNK, len(room.positions)))
             rng = np.random.default_rng([zlib.crc32(room.name.encode()), start])
             whole = observe(room, basis, rng, samples, impairments.named(condition.impairment))
-            for chosen, rows in receiver_sets(room, condition.receivers or len(room.scene.receivers), samples):
+            for chosen, rows in receiver_sets(
+                room, condition.receivers or len(room.scene.receivers), samples
+            ):
                 rows = rows[samples[rows] % condition.every == 0]
                 if not len(rows):
                     continue
@@ -110,7 +114,9 @@ def predict(method: Method, rooms: list[Room], device: torch.device, condition: 
                     extra["los"] = room.line_of_sight[samples[rows]][:, chosen].sum(1)
                 if fix.radius90 is not None:
                     extra["radius90"] = fix.radius90.cpu().numpy().astype(float)
-                room_tables.append(runs.prediction_table(estimate, room.positions[samples[rows]], room.name, **extra))
+                room_tables.append(
+                    runs.prediction_table(estimate, room.positions[samples[rows]], room.name, **extra)
+                )
         tables.append(pd.concat(room_tables).sort_values("sample"))
     table = pd.concat(tables, ignore_index=True)
     table.attrs["seconds"] = seconds

@@ -28,7 +28,7 @@ from glocfm.checkpoints import Model, build_model, find_checkpoint, load_model, 
 from glocfm.dataset import impairments
 from glocfm.dataset.rooms import Room, TrainingSet
 from glocfm.dataset.splits import RoomSplits
-from glocfm.model.network import GLocFM
+from glocfm.model.network import GLocFM, offset_loss
 from glocfm.plus.network import GLocFMPlus
 from glocfm.plus.training import calibrate, plus_loss
 from glocfm.plus.variety import VariedTrainingSet
@@ -45,9 +45,13 @@ def train_paper(model: GLocFM, config: TrainConfig, data: RoomSplits, folder: Pa
         batch = batches.draw(rng, config.batch_size)
         with torch.set_grad_enabled(stage != "scorer"):
             site = model.prepare(batch.scene)
-        error = (model(site, batch.channels).position - batch.positions).norm(dim=-1)
-        # Eq. 20 comes last. Early on, its square would let a few gross errors drown the rest.
-        return error.square().mean() if stage == "joint" else error.mean()
+        fix = model(site, batch.channels)
+        error = (fix.position - batch.positions).norm(dim=-1)
+        if stage == "joint":
+            return (
+                error.square().mean()
+            )  # Eq. 20. Used from the start, it lets a few gross errors drown the rest.
+        return error.mean() + (offset_loss(fix, site.spacing, batch.positions) if stage == "scorer" else 0)
 
     logs = []
     for stage, schedule in {"priors": config.priors, "scorer": config.scorer, "joint": config.joint}.items():
@@ -87,7 +91,11 @@ def train(config: TrainConfig, data: RoomSplits, folder: Path) -> dict[str, Any]
     else:
         stages = train_plus(model, config, data, folder)
     save_weights(model, folder)
-    return {"stages": stages, "parameters": count_parameters(model), "gflop": gflop(model, data["val"][0], device)}
+    return {
+        "stages": stages,
+        "parameters": count_parameters(model),
+        "gflop": gflop(model, data["val"][0], device),
+    }
 
 
 def gflop(model: Model, room: Room, device: torch.device) -> float:
@@ -119,7 +127,7 @@ def main(config: TrainConfig) -> Path:
         data.name,
         data_hash,
         PRETRAINED,
-        f"It takes about {max(1, round(steps / 250))} minutes on two cores. {data.needs}",
+        f"It takes about {max(1, round(steps / 330))} minutes on two cores. {data.needs}",
         partial(train, config, data),
         lambda folder, setting: evaluation.score(load_model(folder, device), data, device, setting),
         fine_tunes=bool(config.start_from),

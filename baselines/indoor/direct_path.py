@@ -60,7 +60,9 @@ class DirectPath(Baseline):
     def prepare(self, scene: Scene) -> Grid:
         poses = super().prepare(scene)
         size = scene.bounds[1] - scene.bounds[0]
-        cells = (size / max(SPACING_M, (size.prod() / MOST_CANDIDATES) ** (1 / 3))).round().astype(int).tolist()
+        cells = (
+            (size / max(SPACING_M, (size.prod() / MOST_CANDIDATES) ** (1 / 3))).round().astype(int).tolist()
+        )
         points, spacing = candidate_grid(poses.bounds, cells)
         return Grid(poses, points, spacing, matched_filters(poses, points, TAPS).resolve_conj())
 
@@ -71,7 +73,9 @@ class DirectPath(Baseline):
     def forward(self, site: Grid, channels: Tensor) -> Fix:
         channels, poses = unit_power(channels), site.poses
         coarse = [
-            self.likelihood(squared_magnitude(part.flatten(2).transpose(0, 1) @ site.filters).transpose(0, 1)).argmax(1)
+            self.likelihood(
+                squared_magnitude(part.flatten(2).transpose(0, 1) @ site.filters).transpose(0, 1)
+            ).argmax(1)
             for part in channels.split(32)
         ]
         position = site.points[torch.cat(coarse)]
@@ -83,7 +87,9 @@ class DirectPath(Baseline):
             points = (position[:, None] + scale * moves).clamp(*poses.bounds)
             array, delay_s = direct_paths(poses, points)
             beams = array.conj() @ channels / array.shape[-1] ** 0.5
-            projections = (beams[..., None, :] * basis.response(delay_s[..., None] + offsets_s).conj()).sum(-1)
+            projections = (beams[..., None, :] * basis.response(delay_s[..., None] + offsets_s).conj()).sum(
+                -1
+            )
             best = self.likelihood(squared_magnitude(projections).amax(-1)).argmax(1)
             position = points[torch.arange(len(points)), best]
         return Fix(position)

@@ -30,11 +30,18 @@ class DLoc(Baseline):
         heights, narrow = CELLS[2], width // 2
         # Every receiver's images pass through the same first layer, so any number of them can be summed.
         self.stem = nn.Sequential(nn.Conv2d(heights, narrow, 3, padding=1), nn.ReLU())
-        self.encoder = nn.Sequential(Residual(narrow, width, 2), Residual(width, width), Residual(width, width))
+        self.encoder = nn.Sequential(
+            Residual(narrow, width, 2), Residual(width, width), Residual(width, width)
+        )
         self.location_decoder, self.consistency_decoder = (
             nn.Sequential(Residual(width, width), nn.ConvTranspose2d(width, narrow, 2, 2)) for _ in range(2)
         )
-        self.location_head = nn.Sequential(nn.ReLU(), nn.Conv2d(narrow, narrow, 3, padding=1), nn.ReLU(), nn.Conv2d(narrow, heights, 3, padding=1))
+        self.location_head = nn.Sequential(
+            nn.ReLU(),
+            nn.Conv2d(narrow, narrow, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(narrow, heights, 3, padding=1),
+        )
         self.consistency_head = nn.Sequential(nn.ReLU(), nn.Conv2d(narrow, heights, 1))
 
     def basis(self, radio: Radio, device: torch.device) -> Basis:
@@ -48,7 +55,9 @@ class DLoc(Baseline):
         """The consistency decoder's targets are the maps of the direct path alone, with no timing error."""
         site = self.prepare(batch.scene)
         array, delay_s = direct_paths(site, batch.positions)
-        ideal = (array[..., None] * self.basis(site.radio, self.device).response(delay_s)[..., None, :]).transpose(0, 1)
+        ideal = (
+            array[..., None] * self.basis(site.radio, self.device).response(delay_s)[..., None, :]
+        ).transpose(0, 1)
         maps, points = self.inputs(site, torch.cat([batch.channels, ideal]))
         return maps[: len(ideal)], points[: len(ideal)], maps[len(ideal) :]
 

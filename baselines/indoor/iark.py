@@ -30,7 +30,9 @@ def intersect(origins: Tensor, rays: Tensor, weights: Tensor) -> Tensor:
     """The point nearest to all the rays by weighted least squares, drawn faintly to the room's middle."""
     identity = torch.eye(3, device=rays.device)
     across = weights[..., None, None] * (identity - rays[..., None] * rays[..., None, :])
-    return torch.linalg.solve_ex(across.sum(1) + 2e-3 * identity, (across @ origins[..., None]).sum(1)).result[..., 0]
+    return torch.linalg.solve_ex(
+        across.sum(1) + 2e-3 * identity, (across @ origins[..., None]).sum(1)
+    ).result[..., 0]
 
 
 class IArk(Baseline):
@@ -59,12 +61,16 @@ class IArk(Baseline):
         per_room = (site.receivers, site.rotations, site.bounds)
         return image_of(site.radio, beams), *(value.expand(len(channels), *value.shape) for value in per_room)
 
-    def triangulate(self, images: Tensor, receivers: Tensor, rotations: Tensor, bounds: Tensor) -> tuple[Tensor, Tensor]:
+    def triangulate(
+        self, images: Tensor, receivers: Tensor, rotations: Tensor, bounds: Tensor
+    ) -> tuple[Tensor, Tensor]:
         output = self.regress(images)
         with torch.autocast(images.device.type, enabled=False):
             local = nn.functional.normalize(output[..., :3] + torch.eye(3, device=images.device)[0], dim=-1)
             rays = (rotations @ local[..., None])[..., 0]
-            return intersect(receivers, rays, output[..., 3].clamp(-6, 4).exp()).clamp(*bounds.unbind(1)), rays
+            return intersect(receivers, rays, output[..., 3].clamp(-6, 4).exp()).clamp(
+                *bounds.unbind(1)
+            ), rays
 
     def locate(self, *inputs: Tensor) -> Tensor:
         return self.triangulate(*inputs)[0]

@@ -63,7 +63,9 @@ class LocGPT(Baseline):
         """Each image is scaled to its own peak, and one more value says how strong that peak is in its link."""
         magnitude = (self.spectra(beams) @ to_image(radio, beams.device)).clamp(min=1e-20).sqrt()
         peak = magnitude.amax(-1, keepdim=True)
-        return torch.cat([2 * magnitude / peak - 1, 3 * (peak / peak.amax(2, keepdim=True)).log().clamp(min=-4) + 3], -1)
+        return torch.cat(
+            [2 * magnitude / peak - 1, 3 * (peak / peak.amax(2, keepdim=True)).log().clamp(min=-4) + 3], -1
+        )
 
     def inputs(self, site: Poses, channels: Tensor) -> tuple[Tensor, ...]:
         beams = angular_basis(site.radio, channels.device).beam_powers(channels.mT)
@@ -87,7 +89,9 @@ class LocGPT(Baseline):
     def loss(self, truth: Tensor, *inputs: Tensor) -> Tensor:
         position, rays = self.transform(*inputs)
         towards = truth[:, None] - 2 * inputs[1][..., :3]
-        miss = (nn.functional.normalize(rays, dim=-1) * towards.norm(dim=-1, keepdim=True) - towards).norm(dim=-1)
+        miss = (nn.functional.normalize(rays, dim=-1) * towards.norm(dim=-1, keepdim=True) - towards).norm(
+            dim=-1
+        )
         return (position - truth).norm(dim=-1).mean() + RAY_WEIGHT * miss.mean()
 
     def from_spectrum(self, beams: Tensor) -> Tensor:

@@ -14,7 +14,9 @@ class Residual(nn.Module):
             nn.ReLU(),
             nn.Conv2d(outputs, outputs, 3, 1, 1),
         )
-        self.skip = nn.Identity() if (inputs, stride) == (outputs, 1) else nn.Conv2d(inputs, outputs, 1, stride)
+        self.skip = (
+            nn.Identity() if (inputs, stride) == (outputs, 1) else nn.Conv2d(inputs, outputs, 1, stride)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         return (self.skip(images) + self.body(images)).relu()

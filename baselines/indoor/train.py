@@ -25,7 +25,9 @@ from glocfm.dataset.rooms import TrainingSet
 from glocfm.dataset.splits import RoomSplits
 
 
-def train_baseline(model: Baseline, config: BaselineConfig, batches: TrainingSet, validation: list, folder: Path) -> dict:
+def train_baseline(
+    model: Baseline, config: BaselineConfig, batches: TrainingSet, validation: list, folder: Path
+) -> dict:
     # Captured rooms may differ in their number of receivers, and then cannot share a batch.
     alike = len({len(room.scene.receivers) for room in batches.rooms}) == 1
     rooms = config.rooms_per_batch if alike else 1
@@ -37,11 +39,22 @@ def train_baseline(model: Baseline, config: BaselineConfig, batches: TrainingSet
             inputs = [torch.cat(parts) for parts in zip(*map(model.training_inputs, drawn))]
         return model.loss(torch.cat([batch.positions for batch in drawn]), *inputs)
 
-    return fit(model, loss, lambda: model.validate(validation, config.impairment), config.schedule, folder, config.seed)
+    return fit(
+        model,
+        loss,
+        lambda: model.validate(validation, config.impairment),
+        config.schedule,
+        folder,
+        config.seed,
+    )
 
 
 def main(config: BaselineConfig) -> Path:
-    data, device, active = RoomSplits(config), pick_device(config.device), impairments.named(config.impairment)
+    data, device, active = (
+        RoomSplits(config),
+        pick_device(config.device),
+        impairments.named(config.impairment),
+    )
     torch.manual_seed(config.seed)
     model: Baseline = find_method(config.method)(config.width).to(device)
     parameters = count_parameters(model)
@@ -49,7 +62,9 @@ def main(config: BaselineConfig) -> Path:
     def train(folder: Path) -> dict[str, Any]:
         if not parameters:
             return {"stages": [], "parameters": 0}
-        log = train_baseline(model, config, TrainingSet(data["train"], model.basis, device, active), data["val"], folder)
+        log = train_baseline(
+            model, config, TrainingSet(data["train"], model.basis, device, active), data["val"], folder
+        )
         save_weights(model, folder)
         return {"stages": [log], "parameters": parameters}
 
@@ -58,7 +73,11 @@ def main(config: BaselineConfig) -> Path:
             load_weights(model, folder)
         return evaluation.score(model.eval(), data, device, setting)
 
-    needs = f"A full schedule takes about half an hour on two cores. {data.needs}" if parameters else "It has nothing to learn."
+    needs = (
+        f"A full schedule takes about half an hour on two cores. {data.needs}"
+        if parameters
+        else "It has nothing to learn."
+    )
     return Experiment(config, model.name, data.name, data.hash, PRETRAINED, needs, train, predict).run()
 
 

@@ -29,7 +29,9 @@ def main(config: SpectrumBaselineConfig) -> Path:
 
     def locate(beams: torch.Tensor) -> torch.Tensor:
         assert model is not None
-        return model.from_spectrum(beams) + as_tensor(data.measurements.positions[data["train"]].mean(0), device)
+        return model.from_spectrum(beams) + as_tensor(
+            data.measurements.positions[data["train"]].mean(0), device
+        )
 
     def train(folder: Path) -> dict[str, Any]:
         return regress(model, locate, data, folder) if model else {"stages": [], "parameters": 0}

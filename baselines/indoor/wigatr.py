@@ -77,9 +77,18 @@ class WiGATr(Baseline):
         mesh = scene.mesh[largest]
         corners, normals, materials, receivers, boresights, bounds = (
             as_tensor(array, self.device)
-            for array in (mesh.triangles, mesh.area_vectors / areas[largest, None], mesh.materials, scene.receivers, scene.rotations[..., 0], scene.bounds)
+            for array in (
+                mesh.triangles,
+                mesh.area_vectors / areas[largest, None],
+                mesh.materials,
+                scene.receivers,
+                scene.rotations[..., 0],
+                scene.bounds,
+            )
         )
-        scalars = point_inputs(nn.functional.pad(materials, (6, 0)))[:, 3:] + torch.eye(7, device=self.device)[2]
+        scalars = (
+            point_inputs(nn.functional.pad(materials, (6, 0)))[:, 3:] + torch.eye(7, device=self.device)[2]
+        )
         fixed = torch.cat([device_tokens(receivers, boresights, 1), make_tokens(corners, normals, scalars)])
         return Tokens(fixed, len(receivers), bounds)
 
@@ -93,16 +102,28 @@ class WiGATr(Baseline):
 
     def loss(self, truth: Tensor, *inputs: Tensor) -> Tensor:
         levels, fixed = inputs
-        return nn.functional.smooth_l1_loss(self.predict_levels(truth, fixed, levels.shape[1]), levels, beta=0.2)
+        return nn.functional.smooth_l1_loss(
+            self.predict_levels(truth, fixed, levels.shape[1]), levels, beta=0.2
+        )
 
     def validate(self, rooms: list[Room], impairment: str) -> dict[str, float]:
         """The error of the predicted power in dB. Locating is far too slow to repeat during training."""
         errors = []
         for room in rooms:
             samples = np.arange(min(32, len(room.positions)))
-            batch = observe(room, self.basis(room.scene.radio, self.device), np.random.default_rng(0), samples, named(impairment))
+            batch = observe(
+                room,
+                self.basis(room.scene.radio, self.device),
+                np.random.default_rng(0),
+                samples,
+                named(impairment),
+            )
             site = self.prepare(batch.scene)
-            errors.append((self.predict_levels(batch.positions, site.fixed, site.receivers) - level_of(batch.channels)).abs().mean())
+            errors.append(
+                (self.predict_levels(batch.positions, site.fixed, site.receivers) - level_of(batch.channels))
+                .abs()
+                .mean()
+            )
         return {"mean": UNIT_DB * float(torch.stack(errors).mean())}
 
     def forward(self, site: Tokens, channels: Tensor) -> Fix:
@@ -118,5 +139,9 @@ class WiGATr(Baseline):
                 (slope,) = torch.autograd.grad(misfit.sum(), position)
             visited.append(position.detach().view(len(channels), RESTARTS, 3))
             misfits.append(misfit.detach().view(len(channels), RESTARTS))
-            position = (position - 0.4 * 0.7**step * nn.functional.normalize(slope, dim=1)).clamp(*site.bounds)
-        return Fix(torch.cat(visited, 1).take_along_dim(torch.cat(misfits, 1).argmin(1)[:, None, None], 1)[:, 0])
+            position = (position - 0.4 * 0.7**step * nn.functional.normalize(slope, dim=1)).clamp(
+                *site.bounds
+            )
+        return Fix(
+            torch.cat(visited, 1).take_along_dim(torch.cat(misfits, 1).argmin(1)[:, None, None], 1)[:, 0]
+        )

@@ -1,13 +1,13 @@
 # GLocFM as published, on a schedule for two CPU cores. docs/glocfm.md lists the departures.
-priors: {steps: 300, learning_rate: 5e-3, validations: 2}
-scorer: {steps: 4000, learning_rate: 2e-3, validations: 8, mixed_precision: true}
-joint: {steps: 400, learning_rate: 2e-4, validations: 2, mixed_precision: true}
+priors: {steps: 500, learning_rate: 1e-2, validations: 2}
+scorer: {steps: 3000, learning_rate: 2e-3, validations: 6, mixed_precision: true}
+joint: {steps: 300, learning_rate: 5e-5, validations: 2, mixed_precision: true}
 
 with_data:
   start_from: paper
   priors: {steps: 0}
   scorer: {steps: 0}
-  joint: {steps: 300, validations: 6}
+  joint: {steps: 300, learning_rate: 3e-4, validations: 6}
 
 quick:
   batch_size: 8

@@ -1,7 +1,7 @@
 # GLocFM+ as Table 1 has it: trained on the same rooms and radios as every other row.
 method: GLocFM+
 batch_size: 64
-refiner: {steps: 3000, learning_rate: 3e-3, validations: 6}
+refiner: {steps: 1500, learning_rate: 3e-3, validations: 3}
 
 with_data:
   start_from: locate

@@ -31,7 +31,9 @@ def room_files(folder: Path) -> list[Path]:
     """The scene, receivers, channels and positions."""
     files = []
     for stem in ("scene", "receivers", "csi", "positions"):
-        found = [file for file in visible(folder.iterdir()) if file.stem.lower() == stem and file.suffix != ".mtl"]
+        found = [
+            file for file in visible(folder.iterdir()) if file.stem.lower() == stem and file.suffix != ".mtl"
+        ]
         if len(found) != 1:
             raise InputError(f"{folder}: needs one file named {stem}.*, but has {len(found)}")
         files += found
@@ -51,17 +53,23 @@ def read_room(folder: Path, split: str) -> Room:
     table = read_columns(positions_path, ["x", "y", "z"])
     positions = numbers(table, ["x", "y", "z"], positions_path)
     if len(positions) != len(csi):
-        raise InputError(f"{positions_path}: {len(positions)} rows for the {len(csi)} samples in {csi_path.name}")
+        raise InputError(
+            f"{positions_path}: {len(positions)} rows for the {len(csi)} samples in {csi_path.name}"
+        )
     outside = (np.abs(positions - positions.clip(*scene.bounds)) > WALL_TOLERANCE_M).any(1)
     if outside.any():
-        raise InputError(f"{positions_path}: line {table.index[outside.argmax()]} is outside the room (metres, z up)")
+        raise InputError(
+            f"{positions_path}: line {table.index[outside.argmax()]} is outside the room (metres, z up)"
+        )
     if split != "all" and len(csi) < FEWEST_SAMPLES:
         raise InputError(f"{csi_path}: training needs at least {FEWEST_SAMPLES} samples a room")
     start, stop = (round(share * len(csi)) for share in SHARES[split])
     samples = np.sort(np.random.default_rng(0).permutation(len(csi))[start:stop])
     channels = csi[samples]
     if not np.isfinite(channels).all():
-        raise InputError(f"{csi_path}: sample {samples[np.argwhere(~np.isfinite(channels))[0, 0]]} is not finite")
+        raise InputError(
+            f"{csi_path}: sample {samples[np.argwhere(~np.isfinite(channels))[0, 0]]} is not finite"
+        )
     return Room(folder.resolve().name, scene, positions[samples], csi=channels)
 
 

@@ -56,7 +56,9 @@ class CsiFile:
         names = [name for name, shape in shapes.items() if len(shape) == 4]
         names = [name for name in names if name.lower() == "csi"] or names
         if len(names) != 1:
-            raise InputError(f"{self.path}: holds {len(names)} arrays shaped {AXES}; keep one, or name it csi")
+            raise InputError(
+                f"{self.path}: holds {len(names)} arrays shaped {AXES}; keep one, or name it csi"
+            )
         return names[0]
 
     def check_size(self, size: float) -> None:
@@ -79,6 +81,8 @@ def check_shape(shape: tuple[int, ...], survey: Survey, source: Path | str) -> N
     listed = survey.subcarrier_offsets_hz
     if len(shape) != 4 or tuple(shape[1:3]) != expected or (listed and len(listed) != shape[3]):
         wanted = f"(samples, {expected[0]}, {expected[1]}, {len(listed) if listed else 'subcarriers'})"
-        raise InputError(f"{source}: shaped {shape}, but the receivers file calls for {wanted}; the axes are {AXES}")
+        raise InputError(
+            f"{source}: shaped {shape}, but the receivers file calls for {wanted}; the axes are {AXES}"
+        )
     if shape[3] > MAX_SUBCARRIERS:
         raise InputError(f"{source}: {shape[3]} subcarriers are more than the limit of {MAX_SUBCARRIERS}")

@@ -31,7 +31,9 @@ def timing_errors(active: tuple[str, ...], links: tuple[int, int], rng: np.rando
 
 def antenna_errors(active: tuple[str, ...], shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """(receivers, antennas) complex factors, which stay the same for all of a room's samples."""
-    exponent = rng.normal(0, GAIN_DB * np.log(10) / 20, shape) + 1j * np.radians(rng.normal(0, PHASE_DEG, shape))
+    exponent = rng.normal(0, GAIN_DB * np.log(10) / 20, shape) + 1j * np.radians(
+        rng.normal(0, PHASE_DEG, shape)
+    )
     return np.exp(exponent * ("antennas" in active))
 
 

@@ -12,7 +12,13 @@ from torch import Tensor
 
 from common.geometry import rotation_matrix, unit_vector
 from glocfm.dataset import impairments
-from glocfm.dataset.channels import FREE_CLOCK_PEAK_S, Subcarriers, channels_from_paths, phasor, restart_clocks
+from glocfm.dataset.channels import (
+    FREE_CLOCK_PEAK_S,
+    Subcarriers,
+    channels_from_paths,
+    phasor,
+    restart_clocks,
+)
 from glocfm.dataset.furniture import box_mesh
 from glocfm.dataset.mesh import farthest_first, sample_cloud
 from glocfm.dataset.radio import Radio
@@ -81,7 +87,9 @@ def measure(
         paths = as_tensor(room.paths[samples], device)
         if not radio.synchronised:
             # What `restart_clocks` leaves of any offset, give or take its error.
-            lateness_s = as_tensor(rng.normal(FREE_CLOCK_PEAK_S, 4e-9, (*links, 1)), device) - paths[..., :1, 2]
+            lateness_s = (
+                as_tensor(rng.normal(FREE_CLOCK_PEAK_S, 4e-9, (*links, 1)), device) - paths[..., :1, 2]
+            )
         gain = torch.complex(paths[..., 0], paths[..., 1])
         direction = paths[..., 3:] @ as_tensor(room.scene.rotations, device)
         channels = channels_from_paths(radio, gain, paths[..., 2] + lateness_s, direction, basis.response)

@@ -40,7 +40,9 @@ def read_sionna_scene(path: Path, carrier_hz: float) -> Mesh:
     for shape in root.iter("shape"):
         file = shape.find("string[@name='filename']")
         if file is None or shape.find("transform") is not None or Path(file.attrib["value"]).suffix == ".xml":
-            raise InputError(f"{path}: only untransformed PLY and OBJ shapes are read; export one mesh instead")
+            raise InputError(
+                f"{path}: only untransformed PLY and OBJ shapes are read; export one mesh instead"
+            )
         part = read_surfaces(path.parent / file.attrib["value"], carrier_hz)
         if not isinstance(part, Mesh):
             raise InputError(f"{path}: {file.attrib['value']} has no faces")
@@ -75,7 +77,9 @@ def cloud_of(surfaces: Mesh | np.ndarray, viewpoints: np.ndarray) -> np.ndarray:
     else:
         # One point in each 5 cm cube evens out a scanner's density.
         points = rng.permutation(surfaces)[: 25 * DENSE_POINTS]
-        cubes = np.unique(((points - points[0]) // 0.05).astype(np.int64) @ [2**42, 2**21, 1], return_index=True)[1]
+        cubes = np.unique(
+            ((points - points[0]) // 0.05).astype(np.int64) @ [2**42, 2**21, 1], return_index=True
+        )[1]
         dense = points[np.sort(cubes)][:DENSE_POINTS]
         if len(dense) < FEWEST_POINTS:
             raise InputError(f"fewer than {FEWEST_POINTS} points lie 5 cm apart; are they in metres?")
@@ -92,7 +96,9 @@ def build_scene(surfaces: Mesh | np.ndarray, survey: Survey, subcarriers: int, s
     size = " × ".join(f"{length:.4g}" for length in high - low)
     if not 1 <= (high - low).min() <= (high - low).max() <= 100:
         raise InputError(f"{source}: the room measures {size}; it must be in metres, with walls")
-    outside = ((survey.positions < low - WALL_TOLERANCE_M) | (survey.positions > high + WALL_TOLERANCE_M)).any(1)
+    outside = (
+        (survey.positions < low - WALL_TOLERANCE_M) | (survey.positions > high + WALL_TOLERANCE_M)
+    ).any(1)
     if outside.any():
         raise InputError(
             f"{source}: receiver {outside.argmax() + 1} at {survey.positions[outside.argmax()].tolist()} is outside "

@@ -33,7 +33,9 @@ class Scene:
         """
         handedness = round(np.linalg.det(turn))
         points, normals = (self.cloud[:, :3] - origin) @ turn.T, self.cloud[:, 3:6] @ turn.T
-        mesh = self.mesh and replace(self.mesh, triangles=(self.mesh.triangles[:, ::handedness] - origin) @ turn.T)
+        mesh = self.mesh and replace(
+            self.mesh, triangles=(self.mesh.triangles[:, ::handedness] - origin) @ turn.T
+        )
         return Scene(
             self.radio,
             (self.receivers - origin) @ turn.T,

@@ -14,8 +14,13 @@ class RoomSplits:
     """Rooms are read, or traced, only when a split is asked for."""
 
     def __init__(self, options: RoomOptions) -> None:
-        if options.data and (options.array, options.bandwidth_mhz) != (RoomOptions.array, RoomOptions.bandwidth_mhz):
-            raise InputError(f"{options.data}: captures have their own array and bandwidth, in receivers.yaml")
+        if options.data and (options.array, options.bandwidth_mhz) != (
+            RoomOptions.array,
+            RoomOptions.bandwidth_mhz,
+        ):
+            raise InputError(
+                f"{options.data}: captures have their own array and bandwidth, in receivers.yaml"
+            )
         self.options = options
         self.name = "captures" if options.data else "rooms"
         self.loaded: dict[str, list[Room]] = {}

@@ -39,16 +39,26 @@ class Survey:
         offsets = np.array(self.subcarrier_offsets_hz or [0.0])
         if not self.receivers:
             raise InputError("no receivers are listed")
-        if not all(np.isfinite(x).all() for x in (self.positions, self.angles, offsets, self.array.spacing_wavelengths)):
+        if not all(
+            np.isfinite(x).all()
+            for x in (self.positions, self.angles, offsets, self.array.spacing_wavelengths)
+        ):
             raise InputError("a position, angle, spacing or subcarrier offset is not a finite number")
         if not (1e8 < self.carrier_hz < 1e12 and 1e5 < self.bandwidth_hz < self.carrier_hz):
-            raise InputError(f"carrier_hz {self.carrier_hz:g} and bandwidth_hz {self.bandwidth_hz:g} must be in Hz")
+            raise InputError(
+                f"carrier_hz {self.carrier_hz:g} and bandwidth_hz {self.bandwidth_hz:g} must be in Hz"
+            )
         if min(self.array.rows, self.array.cols, self.array.spacing_wavelengths) <= 0:
             raise InputError("the array's rows, cols and spacing must be positive")
         if self.subcarrier_offsets_hz is not None:
             if len(np.unique(offsets)) < len(offsets):
                 raise InputError("subcarrier_offsets_hz lists a subcarrier twice")
-            if not 0.05 * self.bandwidth_hz < np.ptp(offsets) <= np.abs(offsets).max() * 2 <= 2.01 * self.bandwidth_hz:
+            if (
+                not 0.05 * self.bandwidth_hz
+                < np.ptp(offsets)
+                <= np.abs(offsets).max() * 2
+                <= 2.01 * self.bandwidth_hz
+            ):
                 raise InputError("subcarrier_offsets_hz must be in Hz from the carrier, within the bandwidth")
 
     @property

@@ -44,7 +44,9 @@ class SelfAttention(nn.Module):
             weights = (products @ head * (self.heads / width) ** 0.5).softmax(0)
             attended = (weights @ head.T * value.transpose(0, 1)[:, None]).sum(0).transpose(0, 1)
         else:
-            query, key, value = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value))
+            query, key, value = (
+                x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value)
+            )
             attended = ((query * (self.heads / width) ** 0.5 @ key.mT).softmax(-1) @ value).transpose(1, 2)
         tokens = tokens + self.project_out(attended.reshape(tokens.shape))
         return tokens + self.feed_forward(tokens)

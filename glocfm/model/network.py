@@ -22,6 +22,7 @@ class Fix:
     position: Tensor  # (S, 3)
     probability: Tensor | None = None  # (S, M), over the site's candidates
     radius90: Tensor | None = None  # (S,)
+    cells: tuple[Tensor, Tensor] | None = None  # the centres and offsets that were scored, each (S, C, 3)
 
 
 class GLocFM(nn.Module):
@@ -42,7 +43,8 @@ class GLocFM(nn.Module):
         """Everything that doesn't depend on the transmitter."""
         config, device = self.config, self.log_temperature.device
         cloud, bounds, receivers, rotations = (
-            as_tensor(array, device) for array in (scene.cloud, scene.bounds, scene.receivers, scene.rotations)
+            as_tensor(array, device)
+            for array in (scene.cloud, scene.bounds, scene.receivers, scene.rotations)
         )
         angles = angular_basis(scene.radio, device)
         with torch.autocast(device.type, enabled=False):
@@ -74,15 +76,31 @@ class GLocFM(nn.Module):
     def rescore(self, site: Site, cosine: Tensor, taps: Tensor, log_power: Tensor) -> Fix:
         assert self.scorer is not None
         everywhere = cosine.sum(-1)
-        summed, chosen = everywhere.topk(min(self.config.shortlist or len(site.candidates), len(site.candidates)))
+        summed, chosen = everywhere.topk(
+            min(self.config.shortlist or len(site.candidates), len(site.candidates))
+        )
         cosine = cosine.gather(1, chosen[..., None].expand(-1, -1, cosine.shape[-1]))
         score, offset = self.scorer(site, taps, log_power, cosine, chosen)
         score = summed + score / 4 if self.config.residual_score else score / 4
-        fix = self.weighted_mean(score, site.candidates[chosen] + offset)
+        centres = site.candidates[chosen]
+        fix = self.weighted_mean(score, centres + offset)
         assert fix.probability is not None
-        return Fix(fix.position, torch.zeros_like(everywhere).scatter(1, chosen, fix.probability))
+        probability = torch.zeros_like(everywhere).scatter(1, chosen, fix.probability)
+        return Fix(fix.position, probability, cells=(centres, offset))
 
     def weighted_mean(self, score: Tensor, points: Tensor) -> Fix:
         """Eq. 19."""
         probability = (self.log_temperature.exp() * score).softmax(-1)
         return Fix((probability[..., None] * points).sum(1), probability)
+
+
+def offset_loss(fix: Fix, spacing: Tensor, truth: Tensor) -> Tensor:
+    """How far the cells near the truth miss their own nearest point to it.
+
+    Eq. 20 reaches the offset head only through one weighted mean, which teaches it slowly.
+    """
+    assert fix.cells is not None
+    centres, offsets = fix.cells
+    wanted = truth[:, None] - centres
+    nearness = (-(wanted / spacing).square().sum(-1)).softmax(1)
+    return (nearness * (offsets - wanted.clamp(-spacing / 2, spacing / 2)).norm(dim=-1)).sum(1).mean()

@@ -82,7 +82,11 @@ class Priors(nn.Module):
         second, from_receiver = rays(receivers, points.positions)
         first_leg = log_visibility(candidates, points.positions) - self.path_loss_exponent * first.log()
         second_leg = log_visibility(receivers, points.positions) - self.path_loss_exponent * second.log()
-        prior = first_leg + second_leg[:, None] + self.reflection_strength(-from_candidate, -from_receiver, points)
+        prior = (
+            first_leg
+            + second_leg[:, None]
+            + self.reflection_strength(-from_candidate, -from_receiver, points)
+        )
         # A column of ones gives the delay profile from the same product.
         patterns = nn.functional.pad(angles.beam_pattern(from_receiver @ rotations), (0, 1), value=1.0)
         reflected = torch.stack(

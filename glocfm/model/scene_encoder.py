@@ -14,7 +14,12 @@ SEGMENT_POINTS = 8
 def point_inputs(cloud: Tensor) -> Tensor:
     """Position, normal and the four attributes, scaled to about ±1. Conductivity spans ten decades."""
     permittivity, conductivity, scattering, cross_polarisation = cloud[:, 6:10].unbind(1)
-    material = [permittivity / 4 - 1, (conductivity + 1e-4).log10() / 4, 4 * scattering - 1, 5 * cross_polarisation]
+    material = [
+        permittivity / 4 - 1,
+        (conductivity + 1e-4).log10() / 4,
+        4 * scattering - 1,
+        5 * cross_polarisation,
+    ]
     return torch.cat([cloud[:, :3] / 3, cloud[:, 3:6], torch.stack(material, 1)], 1)
 
 

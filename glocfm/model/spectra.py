@@ -25,8 +25,12 @@ def direction_grid(step_deg: float = 5.0) -> np.ndarray:
 
 def fourier_beams(radio: Radio, across: int, up: int) -> np.ndarray:
     """(antennas, across × up) weights for beams evenly spaced in spatial frequency."""
-    frequencies = np.stack(np.meshgrid(np.fft.fftfreq(across), np.fft.fftfreq(up), indexing="ij")).reshape(2, -1)
-    return np.exp(-2j * np.pi * radio.antennas / radio.spacing_wavelengths @ frequencies) / len(radio.antennas)
+    frequencies = np.stack(np.meshgrid(np.fft.fftfreq(across), np.fft.fftfreq(up), indexing="ij")).reshape(
+        2, -1
+    )
+    return np.exp(-2j * np.pi * radio.antennas / radio.spacing_wavelengths @ frequencies) / len(
+        radio.antennas
+    )
 
 
 def beam_interpolation(radio: Radio, directions: np.ndarray) -> np.ndarray:

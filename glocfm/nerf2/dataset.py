@@ -58,7 +58,9 @@ def read_measurements(folder: Path) -> Measurements:
         with reading(path, "a list of image numbers"):
             splits.append(np.array(path.read_text(encoding="utf-8-sig").split(), dtype=int) - 1)
         if not len(splits[-1]) or not 0 <= splits[-1].min() <= splits[-1].max() < len(positions):
-            raise InputError(f"{path}: must list image numbers from 1 to {len(positions)}, the rows of tx_pos.csv")
+            raise InputError(
+                f"{path}: must list image numbers from 1 to {len(positions)}, the rows of tx_pos.csv"
+            )
     if np.intersect1d(*splits).size:
         raise InputError(f"{folder}: train_index.txt and test_index.txt share an image")
     with reading(folder / "gateway_info.yml", "the array's pose"):
@@ -72,14 +74,18 @@ def read_measurements(folder: Path) -> Measurements:
             if image.size != IMAGE_SIZE:
                 raise InputError(f"{path}: a spectrum has 90 rows and 360 columns")
             images.append(np.asarray(image.convert("L"))[::STRIDE_DEG, ::STRIDE_DEG].flatten())
-    return Measurements(np.array(images, np.float32) / 255, positions, position, rotation, splits[0], splits[1])
+    return Measurements(
+        np.array(images, np.float32) / 255, positions, position, rotation, splits[0], splits[1]
+    )
 
 
 def synthetic_measurements(count: int = QUICK_SAMPLES) -> Measurements:
     """Direct paths only, so that `--quick` needs no download."""
     positions = np.random.default_rng(0).uniform([2, -1, -1], [2.5, 1, 1], (count, 3))
     rays = positions / np.linalg.norm(positions, axis=1, keepdims=True)
-    channels, weights = (np.exp(2j * np.pi * u[:, 1:] @ RADIO.antennas.T) for u in (rays, polar_directions(STRIDE_DEG)))
+    channels, weights = (
+        np.exp(2j * np.pi * u[:, 1:] @ RADIO.antennas.T) for u in (rays, polar_directions(STRIDE_DEG))
+    )
     images = np.abs(channels @ weights.conj().T).astype(np.float32) / len(RADIO.antennas)
     train, test = np.split(np.arange(count), [count * 4 // 5])
     return Measurements(images, positions, np.zeros(3), np.eye(3), train, test)
@@ -110,7 +116,9 @@ class SpectrumSplits:
     @cached_property
     def beams(self) -> np.ndarray:
         """(N, 49): the powers in the 7×7 Fourier beams that explain each squared image, summing to one."""
-        beams = self.measurements.images**2 @ np.linalg.pinv(beam_interpolation(RADIO, polar_directions(STRIDE_DEG)))
+        beams = self.measurements.images**2 @ np.linalg.pinv(
+            beam_interpolation(RADIO, polar_directions(STRIDE_DEG))
+        )
         return (beams / beams.sum(1, keepdims=True).clip(min=1e-9)).astype(np.float32)
 
     @cached_property

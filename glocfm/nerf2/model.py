@@ -32,11 +32,16 @@ class SpectrumGLocFM(GLocFM):
         self.scorer.embed_tap = nn.Sequential(
             *mlp(49, hidden, hidden, model.taps * model.width), nn.Unflatten(-1, (model.taps, model.width))
         )
-        positions, magnitudes = measurements.positions[data["train"]], data.beams[data["train"]].clip(min=0) ** 0.5
+        positions, magnitudes = (
+            measurements.positions[data["train"]],
+            data.beams[data["train"]].clip(min=0) ** 0.5,
+        )
         self.register_buffer("bounds", as_tensor(np.stack([positions.min(0), positions.max(0)]), cpu))
         pose = np.vstack([measurements.array_rotation, measurements.array_position])
         self.register_buffer("listed_pose", as_tensor(pose, cpu))
-        self.register_buffer("input_statistics", as_tensor(np.stack([magnitudes.mean(0), magnitudes.std(0) + 1e-3]), cpu))
+        self.register_buffer(
+            "input_statistics", as_tensor(np.stack([magnitudes.mean(0), magnitudes.std(0) + 1e-3]), cpu)
+        )
         self.pose_correction = nn.Parameter(torch.zeros(2, 3))
         # Reflectors start on a shell round the space between the array and the tags.
         outward = nn.functional.normalize(torch.randn(model.scene_points, 3), dim=1)

@@ -19,7 +19,11 @@ Locate = Callable[[Tensor], Tensor]
 
 @torch.no_grad()
 def estimate(locate: Locate, data: SpectrumSplits, split: str, device: torch.device) -> np.ndarray:
-    return torch.cat([locate(part) for part in as_tensor(data.beams[data[split]], device).split(256)]).cpu().numpy()
+    return (
+        torch.cat([locate(part) for part in as_tensor(data.beams[data[split]], device).split(256)])
+        .cpu()
+        .numpy()
+    )
 
 
 def regress(model: nn.Module, locate: Locate, data: SpectrumSplits, folder: Path) -> dict[str, Any]:
@@ -33,7 +37,9 @@ def regress(model: nn.Module, locate: Locate, data: SpectrumSplits, folder: Path
         return (locate(noisy) - truth[chosen]).norm(dim=1).mean()
 
     def validate() -> dict[str, float]:
-        return error_summary(np.linalg.norm(estimate(locate, data, "val", device) - positions[data["val"]], axis=1))
+        return error_summary(
+            np.linalg.norm(estimate(locate, data, "val", device) - positions[data["val"]], axis=1)
+        )
 
     log = fit(model, loss, validate, options.schedule, folder, options.seed)
     save_weights(model, folder)

@@ -28,20 +28,36 @@ def main(config: SpectrumConfig) -> Path:
     data, device = SpectrumSplits(config), pick_device(config.device)
 
     def train(folder: Path) -> dict[str, Any]:
-        rooms = load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
+        rooms = (
+            load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
+        )
         torch.manual_seed(config.seed)
         model = SpectrumGLocFM(config, data)
         shapes = {name: value.shape for name, value in model.state_dict().items() if "embed_tap" not in name}
-        model.load_state_dict({name: value for name, value in rooms.items() if shapes.get(name) == value.shape}, strict=False)
+        model.load_state_dict(
+            {name: value for name, value in rooms.items() if shapes.get(name) == value.shape}, strict=False
+        )
         return regress(model.to(device), model.locate, data, folder)
 
     def predict(folder: Path, setting: dict[str, str]) -> pd.DataFrame:
         model = SpectrumGLocFM(config, data)
         load_weights(model, folder)
-        return data.table(setting["split"], estimate(model.to(device).eval().locate, data, setting["split"], device))
+        return data.table(
+            setting["split"], estimate(model.to(device).eval().locate, data, setting["split"], device)
+        )
 
     needs = f"It takes about {max(1, round(config.schedule.steps / 800))} minutes on two cores."
-    return Experiment(config, config.method, data.name, data.hash, PRETRAINED, needs, train, predict, bool(config.start_from)).run()
+    return Experiment(
+        config,
+        config.method,
+        data.name,
+        data.hash,
+        PRETRAINED,
+        needs,
+        train,
+        predict,
+        bool(config.start_from),
+    ).run()
 
 
 if __name__ == "__main__":

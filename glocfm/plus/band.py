@@ -41,9 +41,15 @@ class Band(Basis):
             return np.exp(-2j * np.pi * np.outer(delay_m, cycles_per_m)) * np.sqrt(counts / len(offsets))
 
         window_m = min(45.0, (MODES - 3) * SPEED_OF_LIGHT / span_hz)
-        subspace = np.linalg.svd(arrivals(np.linspace(-3.5, window_m - 3.5, 200)).T, full_matrices=False)[0][:, :MODES]
+        subspace = np.linalg.svd(arrivals(np.linspace(-3.5, window_m - 3.5, 200)).T, full_matrices=False)[0][
+            :, :MODES
+        ]
         late_m = np.linspace(0, 40, 400)
-        diffuse = arrivals(DIFFUSE_ONSET_M + late_m) @ subspace.conj() * np.exp(-late_m / DIFFUSE_DECAY_M / 2)[:, None]
+        diffuse = (
+            arrivals(DIFFUSE_ONSET_M + late_m)
+            @ subspace.conj()
+            * np.exp(-late_m / DIFFUSE_DECAY_M / 2)[:, None]
+        )
         rotation, strengths, _ = np.linalg.svd(diffuse.T, full_matrices=False)
         to_modes = (subspace @ rotation).conj()
 
@@ -67,7 +73,9 @@ class Band(Basis):
         return interpolate(self.mode_table, (excess_m - TABLE_START_M) / TABLE_STEP_M).chunk(2, -1)
 
     def tap_power(self, delay_m: Tensor, taps: int) -> Tensor:
-        return squared_magnitude(interpolate(self.tap_table[:, :taps], (delay_m - TABLE_START_M) / TABLE_STEP_M))
+        return squared_magnitude(
+            interpolate(self.tap_table[:, :taps], (delay_m - TABLE_START_M) / TABLE_STEP_M)
+        )
 
     def peak_delay_m(self, channels: Tensor) -> Tensor:
         """(..., antennas, bins) → (...): the strongest arrival near PEAK_M."""

@@ -46,8 +46,12 @@ def build_atoms(band: Band, channels: Tensor, paths: Candidates, points: Tensor,
     heading = torch.atan2(y, x)
     cos, sin, level = heading.cos(), heading.sin(), torch.hypot(x, y)
     basis = torch.stack([x, y, z, -sin, cos, 0 * z, -z * cos, -z * sin, level], -1).unflatten(-1, (3, 3))
-    turning = (paths.frames.mT[..., 1:, :] - direction[..., 1:, None] * ray[..., None, :]) / length[..., None, None]
-    by_position = (torch.cat([turning, ray[..., None, :]], -2).flatten(2, 3) @ basis.mT).view(*length.shape, 9)
+    turning = (paths.frames.mT[..., 1:, :] - direction[..., 1:, None] * ray[..., None, :]) / length[
+        ..., None, None
+    ]
+    by_position = (torch.cat([turning, ray[..., None, :]], -2).flatten(2, 3) @ basis.mT).view(
+        *length.shape, 9
+    )
     delay, delay_slope = band.mode_response(length - length[..., :1])
     return Atoms(
         band.modes(channels, length[..., 0] + clock_m),

@@ -43,7 +43,9 @@ class Images:
         half_sizes = np.concatenate([np.ones((1, 2)), panels.half_sizes])
         mirrors = np.eye(4) - 2 * (to_panel[:, 0] * [1, 1, 1, 0])[:, :, None] * to_panel[:, 0, None]
         unfold = mirrors[first] @ mirrors[last]
-        anchors = np.einsum("jab,rb->rja", unfold, np.pad(scene.receivers, [(0, 0), (0, 1)], constant_values=1))
+        anchors = np.einsum(
+            "jab,rb->rja", unfold, np.pad(scene.receivers, [(0, 0), (0, 1)], constant_values=1)
+        )
         # The straight line has to pass through the first panel, and then through the image of the last.
         windows = np.stack([to_panel[first], to_panel[last] @ mirrors[first]])
 
@@ -52,7 +54,9 @@ class Images:
         self.frames = as_tensor(unfold[:, :3, :3] @ scene.rotations[:, None], device)
         self.windows = as_tensor(windows.transpose(3, 2, 0, 1), device)  # (4, 3, 2, J)
         self.anchor_coordinates = as_tensor(np.einsum("wjcb,rjb->cwrj", windows, anchors), device)[:, :, None]
-        self.half_sizes = as_tensor(half_sizes[np.stack([first, last])].transpose(2, 0, 1), device)[:, :, None, None]
+        self.half_sizes = as_tensor(half_sizes[np.stack([first, last])].transpose(2, 0, 1), device)[
+            :, :, None, None
+        ]
         self.reflects = torch.from_numpy(np.stack([first, last]) > 0).to(device)[:, None, None]
         self.first_mirror = as_tensor(mirrors[first, :3], device)
         self.route_features = as_tensor(
@@ -73,8 +77,14 @@ class Images:
     def crossings(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For every route: its length (N, R, J), and for each bounce (2, N, R, J) how far along it happens,
         how far inside the panel, and the cosine of incidence."""
-        length = torch.cdist(points, self.anchors.flatten(0, 1)).view(len(points), *self.anchors.shape[:2]).clamp(min=0.05)
-        start = (torch.einsum("nb,bcwj->cwnj", points, self.windows[:3]) + self.windows[3, :, :, None])[:, :, :, None]
+        length = (
+            torch.cdist(points, self.anchors.flatten(0, 1))
+            .view(len(points), *self.anchors.shape[:2])
+            .clamp(min=0.05)
+        )
+        start = (torch.einsum("nb,bcwj->cwnj", points, self.windows[:3]) + self.windows[3, :, :, None])[
+            :, :, :, None
+        ]
         change = self.anchor_coordinates - start
         along = (-start[0] / change[0]).nan_to_num(0, 2, 2)
         inside = (self.half_sizes - (start[1:] + along * change[1:]).abs()).amin(0)
@@ -105,7 +115,9 @@ class Images:
             ranking = log_power.clone()
             ranking[..., 0] = torch.inf
             routes = ranking.topk(min(keep, ranking.shape[-1])).indices
-        along, inside, cosine = (x.gather(-1, routes.expand(2, *routes.shape)) for x in (along, inside, cosine))
+        along, inside, cosine = (
+            x.gather(-1, routes.expand(2, *routes.shape)) for x in (along, inside, cosine)
+        )
         receiver = torch.arange(len(self.receivers), device=points.device)[:, None]
         anchors, start = self.anchors[receiver, routes], points[:, None, None]
 
@@ -117,7 +129,9 @@ class Images:
             ends = torch.broadcast_tensors(start, first_hit, last_hit, self.receivers[:, None])
             blocked = self.obstruction(torch.stack(ends))
         log_power = log_power.gather(-1, routes) + (torch.sigmoid(-blocked / EDGE_M * 2) + 0.003).log()
-        measured = torch.stack([*cosine, (inside.amin(0) / 0.3).tanh(), (blocked / 0.3).tanh(), (blocked / EDGE_M).tanh()], -1)
+        measured = torch.stack(
+            [*cosine, (inside.amin(0) / 0.3).tanh(), (blocked / 0.3).tanh(), (blocked / EDGE_M).tanh()], -1
+        )
         features = torch.cat([self.route_features[routes], measured], -1)
         return Candidates(routes, anchors, self.frames[receiver, routes], log_power, features)
 

@@ -91,7 +91,9 @@ class GLocFMPlus(nn.Module):
         paths = site.images.trace(position, config.paths, config.shadows)
         clock_m = position.new_zeros(channels.shape[:2])
         if not band.radio.synchronised:
-            strongest_m = look_from(paths, position)[0].gather(-1, paths.log_power.argmax(-1, keepdim=True))[..., 0]
+            strongest_m = look_from(paths, position)[0].gather(-1, paths.log_power.argmax(-1, keepdim=True))[
+                ..., 0
+            ]
             clock_m = band.peak_delay_m(channels) - strongest_m
         state, track = self.refiner.start(position, clock_m, paths), [position]
         for step in range(config.steps):
@@ -104,20 +106,31 @@ class GLocFMPlus(nn.Module):
 
         cosine = cosines[sample, peaks[sample, slot]][:, None]
         moved = ((state.position - position).detach().norm(dim=-1, keepdim=True) + 0.05).log()
-        verdict = self.judge(torch.cat([state.links.mean(1), state.links.amax(1), state.summary, 4 * cosine - 3, moved], -1))
+        verdict = self.judge(
+            torch.cat([state.links.mean(1), state.links.amax(1), state.summary, 4 * cosine - 3, moved], -1)
+        )
 
         def by_sample(values: Tensor) -> Tensor:
             return values.new_zeros(*tried.shape, *values.shape[1:]).index_put((sample, slot), values)
 
         tracks = by_sample(torch.stack(track, 1)).permute(2, 0, 1, 3)
-        log_probability = by_sample(3 * verdict[:, 0] + 20 * cosine[:, 0]).masked_fill(~tried, -1e4).log_softmax(1)
+        log_probability = (
+            by_sample(3 * verdict[:, 0] + 20 * cosine[:, 0]).masked_fill(~tried, -1e4).log_softmax(1)
+        )
         best = log_probability.argmax(1)[:, None, None]
         apart = (tracks[-1] - tracks[-1].take_along_dim(best, 1)).norm(dim=-1).detach()
         probability = log_probability.detach().exp()
-        doubt = [((probability * apart).sum(1) + 0.01).log() / 2 + 2, 4 * (probability * (apart > 0.3)).sum(1)]
-        evidence = torch.cat([by_sample(verdict[:, 1:]).take_along_dim(best, 1)[:, 0], torch.stack(doubt, 1)], 1)
+        doubt = [
+            ((probability * apart).sum(1) + 0.01).log() / 2 + 2,
+            4 * (probability * (apart > 0.3)).sum(1),
+        ]
+        evidence = torch.cat(
+            [by_sample(verdict[:, 1:]).take_along_dim(best, 1)[:, 0], torch.stack(doubt, 1)], 1
+        )
         return Hypotheses(tried, tracks, log_probability, 2 * self.radius_head(evidence)[:, 0] - 1.5, cosines)
 
     def forward(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Fix:
         found = self.explore(site, channels, height)
-        return Fix(found.position, (40 * found.cosines).softmax(1), self.radius_scale * found.log_radius.exp())
+        return Fix(
+            found.position, (40 * found.cosines).softmax(1), self.radius_scale * found.log_radius.exp()
+        )

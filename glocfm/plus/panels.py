@@ -40,7 +40,9 @@ def find_panels(cloud: np.ndarray, limit: int) -> Panels:
             normal = np.sign(normals[members] @ normal) @ normals[members]
             normal /= np.linalg.norm(normal)
             offset = np.sort(points[members] @ normal)[len(members) // 2]
-            near = (np.abs(points[free] @ normal - offset) < THICKNESS_M) & (np.abs(normals[free] @ normal) > PARALLEL)
+            near = (np.abs(points[free] @ normal - offset) < THICKNESS_M) & (
+                np.abs(normals[free] @ normal) > PARALLEL
+            )
             members = free[near] if near.any() else members
         edges = in_plane_axes(normal)
         members = members[largest_patch(points[members] @ edges.T, 1.5 * point_spacing)]
@@ -51,13 +53,19 @@ def find_panels(cloud: np.ndarray, limit: int) -> Panels:
         free = np.setdiff1d(free, members, assume_unique=True)
     found.sort(key=lambda panel: -panel[2].prod())
     shapes = ((3,), (3, 3), (2,))
-    return Panels(*(np.reshape([panel[n] for panel in found], (-1, *shape)) for n, shape in enumerate(shapes)))
+    return Panels(
+        *(np.reshape([panel[n] for panel in found], (-1, *shape)) for n, shape in enumerate(shapes))
+    )
 
 
 def in_plane_axes(normal: np.ndarray) -> np.ndarray:
     """(2, 3). On a wall, the first is horizontal."""
     x, y, z = normal.tolist()
-    first, second = ([-y, x, 0], [-x * z, -y * z, x * x + y * y]) if abs(z) < 0.9 else ([0, -z, y], [y * y + z * z, -x * y, -x * z])
+    first, second = (
+        ([-y, x, 0], [-x * z, -y * z, x * x + y * y])
+        if abs(z) < 0.9
+        else ([0, -z, y], [y * y + z * z, -x * y, -x * z])
+    )
     return np.array([first, second]) / np.linalg.norm(first)
 
 
@@ -70,7 +78,9 @@ def largest_patch(flat: np.ndarray, cell_m: float) -> np.ndarray:
     return labels == np.bincount(labels).argmax()
 
 
-def enclose(points: np.ndarray, normal: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def enclose(
+    points: np.ndarray, normal: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The centre, axes and half sizes of the smallest rectangle round the points."""
     turns = TURNS if abs(normal[2]) > 0.2 else TURNS[:1]
     cos, sin = np.cos(turns), np.sin(turns)
@@ -81,4 +91,8 @@ def enclose(points: np.ndarray, normal: np.ndarray, edges: np.ndarray) -> tuple[
     offset = np.sort(points @ normal)[len(points) // 2]
     # Random samples stop short of the edges by about one part in their number.
     half_size = (high[best] - low[best]) / 2 * (len(points) + 1) / (len(points) - 1)
-    return offset * normal + (low[best] + high[best]) / 2 @ turned[best], np.vstack([normal, turned[best]]), half_size
+    return (
+        offset * normal + (low[best] + high[best]) / 2 @ turned[best],
+        np.vstack([normal, turned[best]]),
+        half_size,
+    )

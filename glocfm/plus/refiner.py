@@ -49,7 +49,10 @@ class Update(nn.Module):
         self.confer = mlp(3 * wide, wide, wide)
 
     def forward(self, state: State, path_inputs: Tensor, link_inputs: Tensor) -> State:
-        hidden = self.path_in(torch.cat([state.paths, path_inputs], -1)) + self.path_context(state.links)[:, :, None]
+        hidden = (
+            self.path_in(torch.cat([state.paths, path_inputs], -1))
+            + self.path_context(state.links)[:, :, None]
+        )
         paths = state.paths + self.path_out(F.silu(hidden))
         pooled = [state.links, paths[:, :, 0], paths.mean(2), paths.amax(2), link_inputs]
         links = F.layer_norm(state.links + self.link(torch.cat(pooled, -1)), state.links.shape[-1:])
@@ -92,7 +95,9 @@ class Refiner(nn.Module):
 
         weight, bias, slack, damping = self.link_head(state.links).split([1, 4, 4, 2], -1)
         weight = 2 * (2 * weight).sigmoid()
-        slack = (3 * slack - 6 + F.pad(torch.full_like(weight, 4.0 if synchronised else 7.0), (3, 0))).clamp(-12, 4)
+        slack = (3 * slack - 6 + F.pad(torch.full_like(weight, 4.0 if synchronised else 7.0), (3, 0))).clamp(
+            -12, 4
+        )
         # A synchronised clock is drawn back to zero. A free one stays where it is.
         resting = F.pad(-clock_m[..., None] * synchronised, (3, 0))
         damping = (2 * damping.mean(1)).clamp(-4, 8).exp()
@@ -119,9 +124,15 @@ def describe_geometry(
     apart = atoms.direction - atoms.direction[:, :, :1]
     excess_m = atoms.length - atoms.length[..., :1]
     of_path = [expected / 4 + 1, decibels(squared_magnitude(matched) / MODES), excess_m.abs().log1p() - 1]
-    of_paths = torch.cat([paths.features, torch.stack(of_path, -1), apart[..., 1:].abs(), atoms.direction[..., :1]], -1)
+    of_paths = torch.cat(
+        [paths.features, torch.stack(of_path, -1), apart[..., 1:].abs(), atoms.direction[..., :1]], -1
+    )
     links = state.clock_m.shape
-    of_link = [atoms.length[..., 0].log() - 1, atoms.basis[..., 0, 2], (state.clock_m * 5 * synchronised).asinh() / 2]
+    of_link = [
+        atoms.length[..., 0].log() - 1,
+        atoms.basis[..., 0, 2],
+        (state.clock_m * 5 * synchronised).asinh() / 2,
+    ]
     shared = torch.cat([radio.expand(links[0], -1), state.summary], -1)[:, None].expand(*links, -1)
     parts = [mode_powers(atoms.observed), atoms.direction[:, :, 0], torch.stack(of_link, -1), shared]
     return of_paths, torch.cat(parts, -1)
@@ -131,12 +142,16 @@ def describe_geometry(
 def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     """What the fit found: each path's gain and the way it would like to move, and the link's own best step."""
     antennas, adjoint = atoms.array.shape[-1], atoms.array.conj()
-    turned = torch.cat([fit.residual, *(slope.conj()[:, None] * fit.residual for slope in atoms.array_slope)], -1)
+    turned = torch.cat(
+        [fit.residual, *(slope.conj()[:, None] * fit.residual for slope in atoms.array_slope)], -1
+    )
     beams = (adjoint @ turned).unflatten(-1, (3, -1))
     left, across, up = (beams * atoms.delay.conj()[..., None, :]).sum(-1).unbind(-1)
     later = (beams[..., 0, :] * atoms.delay_slope.conj()).sum(-1)
     power = squared_magnitude(fit.gains)
-    urges = (torch.stack([across, up, 5 * later], -1) * (fit.gains.conj() / (power + 0.01) / antennas)[..., None]).real
+    urges = (
+        torch.stack([across, up, 5 * later], -1) * (fit.gains.conj() / (power + 0.01) / antennas)[..., None]
+    ).real
     of_path = torch.stack([decibels(power / MODES), decibels(squared_magnitude(left / antennas))], -1)
 
     regularised = fit.information + torch.eye(4, device=power.device)
@@ -144,7 +159,14 @@ def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     own_step = (covariance * fit.pull[..., None, :]).sum(-1)
     gain = (own_step * fit.pull).sum(-1).clamp(min=0)
     range_step = own_step[..., 0] + own_step[..., 3]
-    scalars = [(fit.misfit + 1e-3).log(), fit.log_determinant / 2 + 1.5, gain.log1p() / 3, (range_step * 20).asinh() / 2]
+    scalars = [
+        (fit.misfit + 1e-3).log(),
+        fit.log_determinant / 2 + 1.5,
+        gain.log1p() / 3,
+        (range_step * 20).asinh() / 2,
+    ]
     variances = covariance.diagonal(dim1=-2, dim2=-1).clamp(min=1e-7).log() / 4 + 1
     of_link = [mode_powers(fit.residual), (own_step * 30).asinh() / 2, variances, torch.stack(scalars, -1)]
-    return torch.cat([of_path, (urges * 5).asinh()], -1).nan_to_num(0, 0, 0), torch.cat(of_link, -1).nan_to_num(0, 0, 0)
+    return torch.cat([of_path, (urges * 5).asinh()], -1).nan_to_num(0, 0, 0), torch.cat(
+        of_link, -1
+    ).nan_to_num(0, 0, 0)

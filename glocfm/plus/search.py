@@ -51,7 +51,9 @@ class Search:
         paths = images.trace(points, PATHS, shadows)
         length, _, direction = look_from(paths, points)
         pattern = self.angles.beam_pattern(direction)
-        profile = self.band.tap_power(length, self.taps) if self.band.radio.synchronised else length[..., None] ** 0
+        profile = (
+            self.band.tap_power(length, self.taps) if self.band.radio.synchronised else length[..., None] ** 0
+        )
         spectra = ((paths.log_power.exp()[..., None] * profile).mT @ pattern).flatten(-2)
         # A point that nothing reaches, such as one inside a wall, must not score as if it had line of sight.
         unobstructed = profile[..., 0, :].norm(dim=-1) * pattern[..., 0, :].norm(dim=-1) / length[..., 0] ** 2
@@ -60,7 +62,9 @@ class Search:
     def cosines(self, channels: Tensor) -> Tensor:
         """(S, R, antennas, bins) → (S, M), the mean over receivers."""
         radio, used = self.band.radio, self.angles.radio
-        channels = channels.unflatten(2, (radio.cols, radio.rows))[:, :, : used.cols, : used.rows].flatten(2, 3)
+        channels = channels.unflatten(2, (radio.cols, radio.rows))[:, :, : used.cols, : used.rows].flatten(
+            2, 3
+        )
         if radio.synchronised:
             observed = self.angles.spectrum((channels @ self.band.to_taps[:, : self.taps]).mT)
         else:

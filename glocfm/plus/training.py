@@ -27,6 +27,8 @@ def plus_loss(found: Hypotheses, truth: Tensor) -> Tensor:
 def calibrate(model: GLocFMPlus, rooms: list[Room], impairments: list[str]) -> None:
     """Scale the radius so that it covers nine validation errors in ten, with the conformal allowance for few."""
     device = model.radius_scale.device
-    tables = [runs.with_error(predict(model, rooms, device, Condition(impairment=name))) for name in impairments]
+    tables = [
+        runs.with_error(predict(model, rooms, device, Condition(impairment=name))) for name in impairments
+    ]
     ratios = np.concatenate([table["error"] / table["radius90"] for table in tables])
     model.radius_scale *= float(np.quantile(ratios, min(1, 0.9 * (1 + 1 / len(ratios))), method="higher"))

@@ -18,7 +18,17 @@ RECEIVER_ODDS = np.array([1, 2, 4, 8, 3, 3, 2, 3])
 @cache
 def other_radio(number: int) -> dict[str, Any]:
     rng = np.random.default_rng(number)
-    rows, cols = [(1, 3), (1, 4), (2, 2), (1, 8), (8, 8), (3, 1), (4, 4), (4, 4), *rng.integers(2, 9, (5, 2))][number % 13]
+    rows, cols = [
+        (1, 3),
+        (1, 4),
+        (2, 2),
+        (1, 8),
+        (8, 8),
+        (3, 1),
+        (4, 4),
+        (4, 4),
+        *rng.integers(2, 9, (5, 2)),
+    ][number % 13]
     bandwidth_hz = float(rng.choice([20, 40, 80, 160, rng.uniform(20, 160)])) * 1e6
     count = int(rng.choice([32, 64, 128, 256, 1024]))
     slots = np.arange(count) - count // 2

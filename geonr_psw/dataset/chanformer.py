@@ -4,19 +4,18 @@ import io
 from pathlib import Path
 
 import numpy as np
+from scipy.io import loadmat
 
 from common.errors import InputError, reading
-from common.geometry import SPEED_OF_LIGHT
 from geonr_psw.dataset.links import LOS, Links, from_file_units
 
 SPLIT_OF_SET = {1: "train", 2: "train", 3: "train", 4: "val", 5: "test"}
-FILES = ("Info_selected.txt", "UE_pos.txt", "AP_pos.txt")
+FILES = ("Info_selected.txt", "UE_pos.txt", "Num_inters.mat", "AP_pos.txt")
 CARRIER_GHZ = 73.0
-DIRECT_TOLERANCE_M = 0.002
 
 
 def files(root: Path) -> list[Path]:
-    """Each set's three files, set after set."""
+    """Each set's four files, set after set."""
     folders = {path.parent.name.lower(): path.parent for path in sorted(root.rglob(FILES[0]))}
     missing = [f"set{number}" for number in SPLIT_OF_SET if f"set{number}" not in folders]
     if missing:
@@ -29,27 +28,25 @@ def read_positions(path: Path) -> np.ndarray:
         return np.loadtxt(path, skiprows=1, ndmin=2, usecols=(0, 1, 2))
 
 
-def read_set(rays_path: Path, positions_path: Path, transmitter: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def read_set(rays_path: Path, positions_path: Path, bounces_path: Path) -> tuple[np.ndarray, np.ndarray]:
     positions = read_positions(positions_path)
-    with reading(rays_path, "blocks of rays"):
+    with reading(rays_path, "equal blocks of rays"):
         texts = [text for text in rays_path.read_text().split("<ue>") if text.strip()]
-        blocks = [np.loadtxt(io.StringIO(text), ndmin=2, usecols=range(7)) for text in texts]
-    if len(blocks) != len(positions):
-        raise InputError(f"{rays_path}: {len(blocks)} links, but {positions_path.name} has {len(positions)}")
-    values = np.full((len(blocks), max(map(len, blocks)), 7), np.nan)
-    for link, block in enumerate(blocks):
-        _, toa, power, aoa_azimuth, aoa_elevation, aod_azimuth, aod_elevation = block.T
-        direct = np.abs(toa * SPEED_OF_LIGHT - np.linalg.norm(positions[link] - transmitter))
-        angles = [90 - aod_elevation, aod_azimuth, 90 - aoa_elevation, aoa_azimuth]
-        values[link, : len(block)] = np.column_stack([power, toa, *angles, direct < DIRECT_TOLERANCE_M])
-    return from_file_units(values, rays_path), positions
+        blocks = np.stack([np.loadtxt(io.StringIO(text), ndmin=2, usecols=range(7)) for text in texts])
+    with reading(bounces_path, "a MATLAB file with Num_inters"):
+        direct = loadmat(bounces_path)["Num_inters"] == 0
+    if len(blocks) != len(positions) or direct.shape != blocks.shape[:2]:
+        raise InputError(f"{rays_path}: its {len(blocks)} links don't match the other files of its set")
+    _, toa, power, aoa_azimuth, aoa_elevation, aod_azimuth, aod_elevation = np.moveaxis(blocks, -1, 0)
+    angles = [90 - aod_elevation, aod_azimuth, 90 - aoa_elevation, aoa_azimuth]
+    return from_file_units(np.stack([power, toa, *angles, direct], -1), rays_path), positions
 
 
 def read(root: Path) -> Links:
     """Sets 1 to 3 train, set 4 validates and set 5 tests. A repeated position is kept only the first time."""
     paths = files(root)
-    transmitter = read_positions(paths[2])[0]
-    sets = [read_set(*pair, transmitter) for pair in zip(paths[::3], paths[1::3])]
+    transmitter = read_positions(paths[3])[0]
+    sets = [read_set(*paths[start : start + 3]) for start in range(0, len(paths), len(FILES))]
     rays, position = (np.concatenate(part) for part in zip(*sets))
     sizes = [len(positions) for _, positions in sets]
     links = Links(

@@ -57,7 +57,7 @@ class Links:
         return np.split(order, starts) if len(order) else []
 
     def groups(self) -> np.ndarray:
-        """Labels of links that are not independent: the track, or else a square a sixteenth of the site wide."""
+        """Labels that dependent links share: the track, or else a square a sixteenth of the site wide."""
         if (self.track != "").all():
             return self.track
         corner = self.position[:, :2].min(0)
@@ -85,7 +85,7 @@ def strongest_first(rays: np.ndarray, count: int) -> np.ndarray:
 
 
 def from_file_units(values: np.ndarray, source: Path) -> np.ndarray:
-    """Check rays (N, any number, 7) given in dBm, seconds and degrees, and convert them to (N, MAX_RAYS, 7)."""
+    """Check rays (N, any number, 7) in dBm, seconds and degrees, and convert them to (N, MAX_RAYS, 7)."""
     rays = np.array(values, dtype=np.float64)
     rays[..., LOS] = rays[..., LOS] == 1
     present = np.isfinite(rays).all(-1)

@@ -1,6 +1,7 @@
 """The fixed part of the street dataset: roads, buildings and the transmitter. Metres, z up."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -58,7 +59,7 @@ def buildings(seed: int) -> tuple[Boxes, np.ndarray]:
     bases, sizes = [], []
     for west, east in blocks:
         for side in (-1, 1):
-            for near, far in zip(rows[:-1], rows[1:], strict=True):
+            for near, far in pairwise(rows):
                 divide = west + (east - west) * rng.uniform(0.4, 0.6)
                 for left, right in ((west, divide), (divide, east)):
                     bases.append([(left + right) / 2, side * (near + far) / 2, 0.0])

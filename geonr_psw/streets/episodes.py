@@ -20,7 +20,9 @@ FIELD_STEPS = 2.0 ** np.array([-4, -38, -8, -8, -8, -8, 0, 3])
 
 def strongest(fields: np.ndarray) -> np.ndarray:
     """One link's paths (P, 8) as (RAYS_KEPT, 8): detectable, distinct, strongest first, padded with NaN."""
-    fields = np.round(fields[fields[:, 0] > WEAKEST_RAY_DBM] / FIELD_STEPS) * FIELD_STEPS
+    # Very rarely, Sionna repeats a direct path with its departure direction unset, at zenith 0.
+    fields = fields[(fields[:, 0] > WEAKEST_RAY_DBM) & (fields[:, 2] > 0)]
+    fields = np.round(fields / FIELD_STEPS) * FIELD_STEPS
     fields = np.unique(fields, axis=0)[::-1][:RAYS_KEPT]
     return np.vstack([fields, np.full((RAYS_KEPT - len(fields), 8), np.nan)])
 

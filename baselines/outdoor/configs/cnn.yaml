@@ -1,0 +1,4 @@
+extends: mlp
+method: CNN
+width: 56
+depth: 4

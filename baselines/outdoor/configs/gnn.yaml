@@ -1,0 +1,4 @@
+extends: mlp
+method: GNN
+width: 80
+depth: 3

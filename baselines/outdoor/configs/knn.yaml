@@ -1,0 +1,2 @@
+# Its settings are tuned on validation data in every run.
+method: kNN

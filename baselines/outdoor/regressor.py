@@ -1,0 +1,60 @@
+"""What the three neural baselines share: their input features and their training."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from baselines.outdoor.config import BaselineConfig
+from geonr_psw.dataset.links import AZIMUTHS, LENGTH, LOS, POWER, ZENITHS, Links
+from geonr_psw.dataset.site import Site
+from geonr_psw.locator import Locator
+
+FEATURES = 10
+CHUNK = 1024
+
+
+def ray_values(rays: np.ndarray) -> np.ndarray:
+    """(..., 7) → (..., 9): a ray's fields, with each azimuth as a sine and a cosine."""
+    azimuths = rays[..., AZIMUTHS]
+    return np.concatenate([rays[..., [POWER, LENGTH, *ZENITHS, LOS]], np.sin(azimuths), np.cos(azimuths)], -1)
+
+
+def statistics(site: Site) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation of `ray_values` over the labelled training links."""
+    values = ray_values(site.observed("train").rays[site.labelled("train")]).astype(float)
+    return np.nanmean(values, axis=(0, 1)), np.maximum(np.nanstd(values, axis=(0, 1)), 1e-3)
+
+
+class Regressor(Locator):
+    """Wraps a network from (B, rays, FEATURES) to (B, 3). The last feature is 0 for padding, else 1."""
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("mean", torch.zeros(FEATURES - 1))
+        self.register_buffer("deviation", torch.ones(FEATURES - 1))
+
+    def forward(self, rays: np.ndarray) -> torch.Tensor:
+        values = (self.tensor(ray_values(rays)) - self.mean) / self.deviation
+        return self.network(torch.cat([values.nan_to_num(), values[..., :1].isfinite()], -1))
+
+    def estimate(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
+        local = torch.cat([self(links.rays[start : start + CHUNK]) for start in range(0, len(links), CHUNK)])
+        return self.to_site(local), np.ones(len(links))
+
+    def learn(self, site: Site, folder: Path, config: BaselineConfig) -> dict[str, Any]:
+        self.survey(site)
+        self.mean[:], self.deviation[:] = map(self.tensor, statistics(site))
+
+        def loss(rng: np.random.Generator) -> torch.Tensor:
+            rays, position = site.batch(rng)
+            distance = (self(rays) - self.to_local(position)).norm(dim=-1)
+            return distance.square().mean() if config.loss == "mse" else distance.mean()
+
+        return {"stages": [self.fit(site, loss, folder)]}

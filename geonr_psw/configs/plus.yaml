@@ -1,0 +1,13 @@
+model: plus
+batch_size: 128
+schedule:
+  steps: 8000
+  learning_rate: 1.0e-2
+  weight_decay: 0.05
+  validations: 10
+  patience: 10
+  mixed_precision: true
+
+quick:
+  batch_size: 16
+  schedule: {steps: 4, validations: 2}

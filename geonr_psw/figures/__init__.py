@@ -1,0 +1,1 @@
+"""Tables and figures. They read datasets and run folders, and import no model."""

@@ -1,0 +1,62 @@
+"""Draw one table or figure: `python -m geonr_psw.figures table3 --manifest FILE`. See reproduce/."""
+
+import importlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tyro.conf import Positional
+
+from common.cli import one_line_errors, parse
+from common.errors import InputError
+from geonr_psw.config import STREETS
+
+OF_DATA = {"table1": "data_tables", "table2": "data_tables"} | {
+    f"fig{n}": "data_figures" for n in range(2, 7)
+}
+OF_RUNS = dict.fromkeys(["table3", "table4"], "accuracy_tables")
+OF_RUNS |= dict.fromkeys(["table5", "table6", "table7", "ladder", "plus_ablation", "tuning"], "sweep_tables")
+OF_RUNS |= {f"fig{n}": "result_figures" for n in range(7, 13)}
+CAVEAT = (
+    "`streets` is this project's own simulation, not Raymobtime s007. Figures marked as the paper's were "
+    "measured on s007, so they are a reference and not a like-for-like comparison."
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Draw one of the paper's tables or figures."""
+
+    name: Positional[str]
+    """table1 to table7, fig2 to fig12, ladder, plus_ablation or tuning."""
+    manifest: Path | None = None
+    """The runs, as listed by the train commands' --manifest."""
+    data: Path | None = None
+    """A Raymobtime folder to describe beside the streets."""
+    out: Path = Path("outputs")
+    quick: bool = False
+
+
+def main(options: Options) -> None:
+    from common.report import Report
+    from geonr_psw.figures.published import published
+
+    module = (OF_DATA | OF_RUNS).get(options.name)
+    if not module:
+        raise InputError(f"{options.name}: choose one of {', '.join(OF_DATA | OF_RUNS)}")
+    draw = getattr(importlib.import_module(f"geonr_psw.figures.{module}"), options.name)
+    report = Report(f"geonr_{options.name}", options.manifest, options.out, partial(published, options.name))
+    if options.name in OF_DATA:
+        for root in filter(None, (STREETS, options.data)):
+            draw(report, root)
+    elif not report.results:
+        raise InputError(f"{options.name} needs runs: use bash reproduce/geonr_{options.name}.sh")
+    for dataset in dict.fromkeys(result.dataset for result in report.results):
+        draw(report, dataset)
+    report.text(CAVEAT)
+    report.write(options.quick and options.name in OF_RUNS)
+
+
+if __name__ == "__main__":
+    with one_line_errors():
+        main(parse(Options))

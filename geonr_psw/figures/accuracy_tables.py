@@ -1,0 +1,96 @@
+"""Tables 3 and 4."""
+
+import itertools
+
+import numpy as np
+
+from common import metrics
+from common.report import Report, Result
+from geonr_psw.figures.cells import PAPER, PLUS, RAYS, beside_paper, budget, headings
+from geonr_psw.figures.published import BANDS, METRICS
+
+BOTH_SPLITS = [*headings(METRICS, "Val"), *headings(METRICS, "Test")]
+
+
+def both_splits(report: Report, method: str, dataset: str, **setting: str | None) -> list[str]:
+    found = (
+        report.select(method, dataset, split=split, tracking=None, **setting) for split in ("val", "test")
+    )
+    return [cell for results in found for cell in beside_paper(report, results, METRICS)]
+
+
+def table3(report: Report, dataset: str) -> None:
+    def rows(method: str, impairment: str | None) -> list[list[str]]:
+        cases = [(band, None) for band in BANDS] + list(itertools.permutations(BANDS))[::-1]
+        return [
+            [
+                f"{trained_on} GHz → {band} GHz" if trained_on else f"{band} GHz",
+                *both_splits(
+                    report, method, dataset, band=band, trained_on=trained_on, impairment=impairment
+                ),
+            ]
+            for band, trained_on in cases
+        ]
+
+    report.table(
+        f"Table 3 on {dataset}: GeoNR-PSW's error in metres [the paper's]",
+        ["Band", *BOTH_SPLITS],
+        rows(PAPER, None),
+    )
+    additions = [
+        [method, RAYS[impairment], *row]
+        for method, impairment in ((PLUS, None), (PAPER, "estimated"), (PLUS, "estimated"))
+        for row in rows(method, impairment)
+    ]
+    report.table(f"Our additions on {dataset}", ["Method", "Rays", "Band", *BOTH_SPLITS], additions)
+    report.text(budget(report.select(dataset=dataset)))
+
+
+def table4(report: Report, dataset: str) -> None:
+    bands = dict.fromkeys(result.setting.get("band") for result in report.select(dataset=dataset))
+    rows = [
+        [f"{band} GHz", method, *both_splits(report, method, dataset, band=band, impairment=None)]
+        for band in filter(None, bands)
+        for method in ("MLP", "GNN", "CNN", "kNN", PAPER)
+    ]
+    report.table(
+        f"Table 4 on {dataset}: error in metres [the paper's]", ["Band", "Method", *BOTH_SPLITS], rows
+    )
+    for impairment, band in itertools.product(RAYS, bands):
+        found = report.select(dataset=dataset, band=band, impairment=impairment, split="test")
+        where = f"{dataset}, {band} GHz" if band else dataset
+        report.table(
+            f"Our additions: {where}, {RAYS[impairment]} rays, test error in metres",
+            ["Method", "Mean (95% interval)", *headings(METRICS[1:]), "Mean, line of sight", "Mean, blocked"],
+            [by_line_of_sight(report, result) for result in found],
+        )
+    report.table(
+        f"GeoNR-PSW+'s radius90 on {dataset}, test split",
+        [
+            "Setting",
+            "Coverage (95% interval)",
+            "Median radius (m)",
+            "Pinball loss (m)",
+            "Best constant radius's loss (m)",
+        ],
+        [calibration(report, result) for result in report.select(PLUS, dataset, split="test")],
+    )
+    report.text(budget(report.select(dataset=dataset)))
+
+
+def by_line_of_sight(report: Report, result: Result) -> list[str]:
+    return [
+        result.method + (", tracked" if "tracking" in result.setting else ""),
+        report.cell(result, "mean", 3, interval=True),
+        *(report.cell(result, metric, 3) for metric in METRICS[1:]),
+        *(report.cell(result.subset("los", flag), "mean", 3) for flag in (1, 0)),
+    ]
+
+
+def calibration(report: Report, result: Result) -> list[str]:
+    """The constant radius is the test errors' own 90th percentile, so it has hindsight on its side."""
+    error, radius = result.errors, np.concatenate([table["radius90"] for table in result.tables])
+    losses = (metrics.pinball_loss(error, choice) for choice in (radius, float(np.quantile(error, 0.9))))
+    setting = ", ".join(f"{key}={value}" for key, value in sorted(result.setting.items()))
+    coverage = report.cell(result, "coverage90", interval=True)
+    return [setting or "exact", coverage, f"{np.median(radius):.3f}", *(f"{loss:.4f}" for loss in losses)]

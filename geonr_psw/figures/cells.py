@@ -1,0 +1,35 @@
+"""Pieces that the tables share."""
+
+from collections.abc import Sequence
+
+from common.report import Report, Result
+
+PAPER, PLUS = "GeoNR-PSW", "GeoNR-PSW+"
+HEADINGS = {"mean": "Mean", "median": "Median", "rmse": "RMSE", "p90": "P90", "max": "Max"}
+SPLIT_NAMES = {"val": "validation", "test": "test"}
+RAYS = {None: "exact", "estimated": "estimated"}
+
+
+def headings(metrics: Sequence[str], prefix: str = "") -> list[str]:
+    return [f"{prefix} {HEADINGS[metric]}".strip() for metric in metrics]
+
+
+def beside_paper(report: Report, found: Sequence[Result], metrics: Sequence[str]) -> list[str]:
+    """Our figures for the one result found, each followed by the paper's in square brackets."""
+    if not found:
+        return [""] * len(metrics)
+    pairs = [(report.cell(found[0], metric, 2), report.paper_cell(found[0], metric, 2)) for metric in metrics]
+    return [f"{ours} [{theirs}]" if theirs else ours for ours, theirs in pairs]
+
+
+def budget(results: Sequence[Result]) -> str:
+    """The training budget, as the runs recorded it."""
+    records = [record for result in results for record in result.records if record.get("stages")]
+    budgets = {
+        "{}, {schedule[steps]:,} steps of {batch_size} links".format(record["method"], **record["config"])
+        for record in records
+    }
+    hardware = sorted({record["hardware"] for record in records})
+    return (
+        f"Budget of each run, with one seed: {'; '.join(sorted(budgets))}. Trained on: {'; '.join(hardware)}."
+    )

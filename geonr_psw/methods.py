@@ -1,0 +1,73 @@
+"""The two models, as `train`, `eval` and `locate` see them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from common import hardware, runs
+from common.config import from_dict
+from common.errors import InputError
+from common.weights import load_weights
+from geonr_psw.config import PRETRAINED, Config
+from geonr_psw.locator import Locator
+from geonr_psw.model import few_shot
+from geonr_psw.model.learning import train_paper
+from geonr_psw.model.network import GeoNRPSW
+from geonr_psw.plus import tracker
+from geonr_psw.plus.learning import train_plus
+from geonr_psw.plus.locator import PlusLocator
+from geonr_psw.scoring import Variant
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    build: Callable[[Config], Locator]
+    train: Callable[..., dict[str, Any]]
+    variants: dict[str, Variant]
+    seconds_a_step: float
+    """On two cores, at the preset's size."""
+    prerequisites: str
+
+    def needs(self, config: Config) -> str:
+        minutes = 0 if config.quick else config.schedule.steps * self.seconds_a_step / 60
+        return f"About {minutes:.0f} minutes on two cores, and {self.prerequisites}."
+
+
+METHODS = {
+    "paper": Method(
+        "GeoNR-PSW",
+        GeoNRPSW,
+        train_paper,
+        {"head_shots": few_shot.score},
+        0.6,
+        "GPT-2 (551 MB, downloaded once)",
+    ),
+    "plus": Method("GeoNR-PSW+", PlusLocator, train_plus, {"tracking": tracker.score}, 0.025, "5 MB of disk"),
+}
+
+
+def find(checkpoint: Path) -> Path:
+    """The folder itself, or else the shipped model of that name."""
+    shipped = PRETRAINED / checkpoint.name
+    return (
+        shipped if len(checkpoint.parts) == 1 and not checkpoint.exists() and shipped.exists() else checkpoint
+    )
+
+
+def read_config(checkpoint: Path) -> Config:
+    record = runs.read_record(checkpoint)
+    if record["method"] not in (method.name for method in METHODS.values()):
+        raise InputError(f"{checkpoint}: holds a run of {record['method']}, not of GeoNR-PSW")
+    if not record.get("finished"):
+        raise InputError(f"{checkpoint}: training has not finished; repeat the train command to resume it")
+    return from_dict(Config, record["config"], checkpoint / runs.RECORD)
+
+
+def load(checkpoint: Path, device: str = "auto") -> tuple[Locator, Config]:
+    checkpoint = find(checkpoint)
+    config = read_config(checkpoint)
+    locator = METHODS[config.model].build(config)
+    load_weights(locator, checkpoint)
+    return locator.to(hardware.pick_device(device)).eval(), config

@@ -1,0 +1,1 @@
+"""GeoNR-PSW+: a small transformer weighs each ray's geometric constraints, and least squares solves them."""

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# GeoNR-PSW Figure 6: pre-processing. Seconds.
+# shellcheck source=reproduce/lib_geonr.sh
+source "$(dirname "$0")/lib_geonr.sh"
+
+draw

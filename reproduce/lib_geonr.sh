@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Sourced by the geonr_* scripts: runs a command on each dataset that is at hand.
+# shellcheck source=reproduce/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+RAYMOBTIME=$(outside raymobtime) ||
+    echo "Skipping Raymobtime s007: download it from raymobtime.lasseufpa.org, and add --data PATH." >&2
+
+# sweep python -m MODULE [OPTION...]: like `run`, but --shard deals out the runs within the command.
+sweep() {
+    local shard=$SHARD
+    SHARD=1/1 run "$@" --shard "$shard"
+}
+
+# on_both_bands python -m MODULE [OPTION...]: on the streets, and on the user's Raymobtime folder.
+on_both_bands() {
+    sweep "${@:1:3}" --each band=2.8,60 "${@:4}"
+    [[ -z $RAYMOBTIME ]] || sweep "${@:1:3}" --each band=2.8,60 "${@:4}" --data "$RAYMOBTIME"
+}
+
+# Draws the table or figure that the running script is named after.
+draw() {
+    report python -m geonr_psw.figures "${SCRIPT#geonr_}" ${RAYMOBTIME:+--data "$RAYMOBTIME"}
+}

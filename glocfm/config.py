@@ -41,11 +41,11 @@ class ModelConfig:
 
 @dataclass(frozen=True)
 class PlusConfig:
-    steps: int = 4
+    steps: int = 3
     """Refinement steps."""
     starts: int = 4
     """The most starting points to refine for a sample."""
-    paths: int = 16
+    paths: int = 12
     """Paths fitted for each link."""
     reflection_order: Literal[0, 1, 2] = 2
     shadows: bool = True

@@ -92,6 +92,7 @@ def train(config: TrainConfig, data: RoomSplits, folder: Path) -> dict[str, Any]
         stages = train_plus(model, config, data, folder)
     save_weights(model, folder)
     return {
+        "trained_on": data.hash,
         "stages": stages,
         "parameters": count_parameters(model),
         "gflop": gflop(model, data["val"][0], device),

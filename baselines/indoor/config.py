@@ -19,6 +19,8 @@ class BaselineConfig(RoomOptions):
     method: str = "locgpt.LocGPT"
     """The class, as FILE.CLASS in baselines/indoor."""
     width: int = 128
+    start_from: str = ""
+    """Fine-tune the weights of this preset."""
     rooms_per_batch: int = 4
     schedule: Schedule = Schedule()
 

@@ -6,6 +6,7 @@ from common.cli import one_line_errors, parse, say
 if __name__ == "__main__":  # before torch is imported, so that --help is instant
     CONFIG = parse(BaselineConfig, PRESETS)
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import torch
 from torch import Tensor
 
 from baselines.indoor.base import Baseline, find_method
+from common.config import load_preset
 from common.experiment import Experiment
 from common.hardware import pick_device
 from common.training import fit
@@ -62,6 +64,11 @@ def main(config: BaselineConfig) -> Path:
     def train(folder: Path) -> dict[str, Any]:
         if not parameters:
             return {"stages": [], "parameters": 0}
+        if config.start_from:
+            parent = load_preset(BaselineConfig, PRESETS, config.start_from, config.quick)
+            load_weights(
+                model, main(replace(parent, root=config.root, reuse=config.reuse, device=config.device))
+            )
         log = train_baseline(
             model, config, TrainingSet(data["train"], model.basis, device, active), data["val"], folder
         )
@@ -78,7 +85,9 @@ def main(config: BaselineConfig) -> Path:
         if parameters
         else "It has nothing to learn."
     )
-    return Experiment(config, model.name, data.name, data.hash, PRETRAINED, needs, train, predict).run()
+    return Experiment(
+        config, model.name, data.name, data.hash, PRETRAINED, needs, train, predict, bool(config.start_from)
+    ).run()
 
 
 if __name__ == "__main__":

@@ -3,4 +3,5 @@ extends: plus
 start_from: plus
 dataset: wide
 varied: true
-refiner: {steps: 3000, learning_rate: 2e-3, validations: 3}
+plus: {steps: 4}
+refiner: {steps: 3000, learning_rate: 2e-3, validations: 2}

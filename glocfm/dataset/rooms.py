@@ -23,7 +23,7 @@ from glocfm.dataset.furniture import box_mesh
 from glocfm.dataset.mesh import farthest_first, sample_cloud
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene, as_tensor
-from glocfm.dataset.storage import load_room
+from glocfm.dataset.storage import Paths, load_room
 
 # How a method wants its channels, such as `delay_taps`.
 BasisFor = Callable[[Radio, torch.device], Subcarriers]
@@ -70,10 +70,13 @@ def read_traced_room(path: Path) -> Room:
     rng = np.random.default_rng(zlib.crc32(path.stem.encode()))
     cloud = farthest_first(sample_cloud(layout.mesh, rng))
     scene = Scene(radio, layout.receivers, rotation_matrix(layout.yaw_pitch_roll), cloud, layout.mesh)
+    return Room(path.stem, scene, layout.transmitters, paths.line_of_sight, pack_paths(paths, radio))
+
+
+def pack_paths(paths: Paths, radio: Radio) -> np.ndarray:
     gain = paths.gain / radio.gain_at_one_metre
     columns = [np.stack([gain.real, gain.imag, paths.delay_s], -1), unit_vector(paths.zenith, paths.azimuth)]
-    packed = np.concatenate(columns, -1, dtype=np.float32)
-    return Room(path.stem, scene, layout.transmitters, paths.line_of_sight, packed)
+    return np.concatenate(columns, -1, dtype=np.float32)
 
 
 def measure(

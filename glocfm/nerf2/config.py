@@ -38,4 +38,4 @@ class SpectrumConfig(SpectrumOptions):
     encoder_width: int = 512
 
     def unused(self) -> set[str]:
-        return set() if self.method == "GLocFM" else {"model", "start_from", "encoder_width", "noise"}
+        return set() if self.method == "GLocFM" else {"model", "start_from", "encoder_width"}

@@ -52,8 +52,10 @@ class SpectrumGLocFM(GLocFM):
 
     def learned_site(self) -> Site:
         config, device = self.config, self.bounds.device
-        twist = torch.linalg.cross(torch.eye(3, device=device), self.pose_correction[:1].expand(3, 3))
-        rotations = (torch.matrix_exp(twist) @ self.listed_pose[:3])[None]
+        identity, turn = torch.eye(3, device=device), self.pose_correction[0]
+        twist = torch.linalg.cross(identity, turn.expand(3, 3))
+        correction = identity + 2 * (twist + twist @ twist) / (1 + turn @ turn)  # Cayley's formula
+        rotations = (correction @ self.listed_pose[:3])[None]
         receivers = self.listed_pose[3:] + self.pose_correction[1]
         candidates, spacing = candidate_grid(self.bounds, (config.grid, config.grid, config.grid_heights))
         normals = nn.functional.normalize(self.reflector_normals, dim=1)

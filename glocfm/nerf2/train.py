@@ -21,6 +21,7 @@ from common.weights import load_weights
 from glocfm.nerf2.dataset import SpectrumSplits
 from glocfm.nerf2.model import SpectrumGLocFM
 from glocfm.nerf2.regression import estimate, regress
+from glocfm.nerf2.retrieval import Retriever
 from glocfm.train import starting_point
 
 
@@ -28,6 +29,9 @@ def main(config: SpectrumConfig) -> Path:
     data, device = SpectrumSplits(config), pick_device(config.device)
 
     def train(folder: Path) -> dict[str, Any]:
+        if config.method == "GLocFM+":
+            torch.manual_seed(config.seed)
+            return Retriever(data, device).learn(folder)
         rooms = (
             load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
         )
@@ -40,6 +44,12 @@ def main(config: SpectrumConfig) -> Path:
         return regress(model.to(device), model.locate, data, folder)
 
     def predict(folder: Path, setting: dict[str, str]) -> pd.DataFrame:
+        if config.method == "GLocFM+":
+            retriever = Retriever(data, device)
+            load_weights(retriever, folder)
+            return data.table(
+                setting["split"], *retriever.estimates(setting["split"], (float(retriever.sharpness),))
+            )
         model = SpectrumGLocFM(config, data)
         load_weights(model, folder)
         return data.table(

@@ -1,8 +1,9 @@
 """The physics of one refinement step. Nothing here is learned.
 
 A link's channel Y (antennas × modes) is Σ gₖ·aₖ ⊗ eₖ plus noise, with gains gₖ ~ CN(0, priorₖ). The gains
-follow by ridge regression. Linearising in the position and the clock, with the gains free to change, leaves a
-quadratic cost ½θᵀHθ − bᵀθ for each link, and the links' costs add up to one weighted least-squares step.
+follow by ridge regression. Linearising, with the gains free to change, leaves a quadratic cost ½θᵀHθ − bᵀθ
+for each link, and the links' costs add up to one weighted least-squares step. θ holds a move of the
+transmitter (3), a shift of the receiver's clock in metres (1), and a turn of its array (2).
 """
 
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from glocfm.plus.images import Candidates, look_from
 
 @dataclass(frozen=True)
 class Atoms:
-    """The candidate paths as seen from the current estimate. θ is a move along `basis`, and one of the clock."""
+    """The candidate paths as seen from the current estimate. Moves are measured along `basis`."""
 
     observed: Tensor  # (N, R, antennas, modes)
     array: Tensor  # (N, R, K, antennas)
@@ -34,8 +35,8 @@ class Atoms:
 class LinkFit:
     gains: Tensor  # (N, R, K)
     residual: Tensor  # (N, R, antennas, modes)
-    information: Tensor  # H, (N, R, 4, 4)
-    pull: Tensor  # b, (N, R, 4)
+    information: Tensor  # H, (N, R, 6, 6)
+    pull: Tensor  # b, (N, R, 6)
     misfit: Tensor  # (N, R): the whitened energy left, per value
     log_determinant: Tensor  # (N, R): of the covariance, per value
 
@@ -86,15 +87,19 @@ def fit_links(atoms: Atoms, log_prior: Tensor, log_noise: Tensor, trust: Tensor)
     residual = observed - array.mT @ (gains * delay)
 
     believed = gains * trust[..., None]
-    turning = atoms.sensitivity[..., :6, None] * (believed * delay)[..., None, :]
-    stretching = atoms.sensitivity[..., 6:, None] * (believed * scale * atoms.delay_slope)[..., None, :]
-    across, up = (array.mT @ turning.flatten(-2)).chunk(2, -1)
-    sideways = across * atoms.array_slope[0, :, None] + up * atoms.array_slope[1, :, None]
     modes = delay.shape[-1]
-    jacobian = array.mT @ stretching.flatten(-2) + torch.nn.functional.pad(sideways, (0, modes))
-    overlap = ((adjoint @ jacobian).unflatten(-1, (4, modes)) * delay_conjugate[..., None, :]).sum(-1)
+    turning = (
+        torch.cat([atoms.sensitivity[..., :6], atoms.direction[..., :1]], -1)[..., None]
+        * (believed * delay)[..., None, :]
+    )
+    stretching = atoms.sensitivity[..., 6:, None] * (believed * scale * atoms.delay_slope)[..., None, :]
+    across, up, turned = (array.mT @ turning.flatten(-2)).split([3 * modes, 3 * modes, modes], -1)
+    farther, later = (array.mT @ stretching.flatten(-2)).split([3 * modes, modes], -1)
+    by_y, by_z = atoms.array_slope[..., None]
+    jacobian = torch.cat([farther + across * by_y + up * by_z, later, turned * by_y, turned * by_z], -1)
+    overlap = ((adjoint @ jacobian).unflatten(-1, (6, modes)) * delay_conjugate[..., None, :]).sum(-1)
     absorbed = as_real_rows(torch.linalg.solve_triangular(factor, overlap, upper=False).mT)
-    jacobian = as_real_rows(jacobian.unflatten(-1, (4, modes)).transpose(-2, -3).flatten(-2))
+    jacobian = as_real_rows(jacobian.unflatten(-1, (6, modes)).transpose(-2, -3).flatten(-2))
 
     values = observed.shape[-2] * modes
     log_determinant = 2 * factor.diagonal(dim1=-2, dim2=-1).real.log().sum(-1) / values + log_noise.mean(-1)
@@ -116,13 +121,13 @@ def as_real_rows(values: Tensor) -> Tensor:
 def fuse(
     information: Tensor, pull: Tensor, basis: Tensor, bias: Tensor, slack: Tensor, damping: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """The step (N, 3) that all links agree on, its covariance, and each link's own deviation (N, R, 4).
+    """The step (N, 3) that all links agree on, its covariance, and each link's own deviation (N, R, 6).
 
-    A link's θ is the common step, plus `bias`, plus a deviation with the variances `slack` (N, R, 4). Slack
+    A link's θ is the common step, plus `bias`, plus a deviation with the variances `slack` (N, R, 6). Slack
     covers errors in a receiver's pose and clock. `damping` (N, 3) is the step's prior precision.
     """
     pull = pull - (information * bias[..., None, :]).sum(-1)
-    softened = information * slack[..., None, :] + torch.eye(4, device=pull.device)
+    softened = information * slack[..., None, :] + torch.eye(6, device=pull.device)
     solved = torch.linalg.solve_ex(softened, torch.cat([information[..., :3], pull[..., None]], -1)).result
     information, pull = solved[..., :3] @ basis, solved[..., 3]
     total = (basis.mT @ information[..., :3, :]).sum(1) + damping.diag_embed()

@@ -23,11 +23,17 @@ PATH_FEATURES = 10
 class Candidates:
     """The K likeliest paths of each link, (N, R, K, ...), the direct one first."""
 
-    routes: Tensor
     anchors: Tensor  # (..., 3)
     frames: Tensor  # (..., 3, 3): the mirrored array's axes, as columns
     log_power: Tensor  # a rough prior, in units of the free-space power at 1 m
     features: Tensor  # (..., PATH_FEATURES)
+
+    def __getitem__(self, points: Tensor) -> "Candidates":
+        return Candidates(*(values[points] for values in vars(self).values()))
+
+    @staticmethod
+    def join(parts: list["Candidates"]) -> "Candidates":
+        return Candidates(*map(torch.cat, zip(*(vars(part).values() for part in parts))))
 
 
 class Images:
@@ -71,8 +77,12 @@ class Images:
             ),
             device,
         )
-        self.obstacles = as_tensor(to_panel.transpose(1, 2, 0), device)  # (3, 4, P)
-        self.obstacle_sizes = as_tensor(half_sizes.T, device)
+        # A panel with the whole room on one side of it, such as the floor, shadows nothing.
+        heights = scene.cloud[::8, :3] @ to_panel[:, 0, :3].T + to_panel[:, 0, 3]
+        inner = (heights.min(0) < -0.2) & (heights.max(0) > 0.2)
+        inner[0] = True
+        self.obstacles = as_tensor(to_panel[inner].transpose(1, 0, 2).reshape(-1, 4), device)
+        self.obstacle_sizes = as_tensor(half_sizes[inner].T, device)[..., None, None]
 
     def crossings(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For every route: its length (N, R, J), and for each bounce (2, N, R, J) how far along it happens,
@@ -95,26 +105,23 @@ class Images:
 
     def obstruction(self, corners: Tensor) -> Tensor:
         """How far inside a panel the polyline (4, ..., 3) passes at worst. Negative when it is clear."""
-        height, across, up = (corners @ axis[:3] + axis[3] for axis in self.obstacles)
-        before, after = height[:-1], height[1:]
-        along = before / (before - after)
-        inside = torch.minimum(
-            self.obstacle_sizes[0] - torch.lerp(across[:-1], across[1:], along).abs_(),
-            self.obstacle_sizes[1] - torch.lerp(up[:-1], up[1:], along).abs_(),
-        )
-        crosses = (torch.minimum(before, after) < -TOUCHING_M) & (torch.maximum(before, after) > TOUCHING_M)
-        return torch.where(crosses, inside, -1.0).amax((0, -1)).clamp(-1, 1)
+        flat = torch.addmm(self.obstacles[:, 3:], self.obstacles[:, :3], corners.view(-1, 3).T)
+        coordinates = flat.view(3, -1, len(corners), corners[0, ..., 0].numel())
+        height = torch.nn.functional.hardshrink(coordinates[0], TOUCHING_M)
+        before, after = height[:, :-1], height[:, 1:]
+        hit = torch.lerp(coordinates[1:, :, :-1], coordinates[1:, :, 1:], before / (before - after))
+        outside = torch.maximum(*hit.abs_().sub_(self.obstacle_sizes)).masked_fill_(before * after >= 0, 1.0)
+        return -outside.amin((0, 1)).clamp(-1, 1).view(corners.shape[1:-1])
 
-    def trace(self, points: Tensor, keep: int, shadows: bool, routes: Tensor | None = None) -> Candidates:
-        """The strongest paths from each point (N, 3), or the given `routes` again from a new point."""
+    def trace(self, points: Tensor, keep: int, shadows: bool) -> Candidates:
+        """The strongest paths from each point (N, 3)."""
         length, along, inside, cosine = self.crossings(points)
         # A typical wall reflects an eighth of the power head-on, and all of it at grazing incidence.
         reflectance = 0.125 + 0.875 * (1 - cosine).pow(3)
         log_power = (reflectance * torch.sigmoid(inside / EDGE_M * 2)).prod(0).log() - 2 * length.log()
-        if routes is None:
-            ranking = log_power.clone()
-            ranking[..., 0] = torch.inf
-            routes = ranking.topk(min(keep, ranking.shape[-1])).indices
+        ranking = log_power.clone()
+        ranking[..., 0] = torch.inf
+        routes = ranking.topk(min(keep, ranking.shape[-1])).indices
         along, inside, cosine = (
             x.gather(-1, routes.expand(2, *routes.shape)) for x in (along, inside, cosine)
         )
@@ -133,7 +140,7 @@ class Images:
             [*cosine, (inside.amin(0) / 0.3).tanh(), (blocked / 0.3).tanh(), (blocked / EDGE_M).tanh()], -1
         )
         features = torch.cat([self.route_features[routes], measured], -1)
-        return Candidates(routes, anchors, self.frames[receiver, routes], log_power, features)
+        return Candidates(anchors, self.frames[receiver, routes], log_power, features)
 
 
 def look_from(paths: Candidates, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -20,13 +20,11 @@ from glocfm.plus.refiner import Refiner
 from glocfm.plus.search import Search
 
 PANELS, PAIRED_PANELS = 28, 8
-RETRACE_AT = 2  # by this step the estimate has settled, so shadows are worth working out again
 
 
 @dataclass(frozen=True)
 class PlusSite:
     band: Band
-    images: Images
     search: Search
     radio_features: Tensor
 
@@ -67,8 +65,8 @@ class GLocFMPlus(nn.Module):
         images = Images(scene, panels, config.reflection_order, PAIRED_PANELS, device)
         ratios = [band.span_hz / 80e6, radio.rows / 4, radio.cols / 4, len(scene.receivers) / 4]
         features = [*map(math.log, ratios), 4 * radio.spacing_wavelengths - 2, not radio.synchronised]
-        search = Search(scene, panels, images, band, config.shadows)
-        return PlusSite(band, images, search, as_tensor(np.array(features), device))
+        search = Search(scene, panels, images, band, config)
+        return PlusSite(band, search, as_tensor(np.array(features), device))
 
     def explore(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Hypotheses:
         """Channels are (S, R, antennas, bins). Each link is scaled to unit power, so gains don't matter.
@@ -88,7 +86,7 @@ class GLocFMPlus(nn.Module):
             position[:, 2] = height[sample]
         radio = nn.functional.pad(site.radio_features, (0, 1), value=height is not None)
 
-        paths = site.images.trace(position, config.paths, config.shadows)
+        paths = search.paths[peaks[sample, slot]]
         clock_m = position.new_zeros(channels.shape[:2])
         if not band.radio.synchronised:
             strongest_m = look_from(paths, position)[0].gather(-1, paths.log_power.argmax(-1, keepdim=True))[
@@ -96,9 +94,7 @@ class GLocFMPlus(nn.Module):
             ]
             clock_m = band.peak_delay_m(channels) - strongest_m
         state, track = self.refiner.start(position, clock_m, paths), [position]
-        for step in range(config.steps):
-            if step == RETRACE_AT:
-                paths = site.images.trace(state.position.detach(), config.paths, config.shadows, paths.routes)
+        for _ in range(config.steps):
             state = self.refiner(state, band, channels, paths, radio, height is not None)
             track.append(state.position)
             state = replace(state, position=search.confine(state.position))

@@ -68,10 +68,10 @@ class Refiner(nn.Module):
         self.after_fit = Update(5, MODES + 12, config)
         self.path_head = start_at_zero(nn.Sequential(nn.Linear(config.path_width, 2)))
         self.noise_head = start_at_zero(nn.Sequential(nn.Linear(config.width, 3)))
-        self.link_head = start_at_zero(mlp(config.width, config.width, 11))
+        self.link_head = start_at_zero(mlp(config.width, config.width, 12))
 
     def start(self, position: Tensor, clock_m: Tensor, paths: Candidates) -> State:
-        hidden = position.new_zeros(*paths.routes.shape, self.config.path_width)
+        hidden = position.new_zeros(*paths.log_power.shape, self.config.path_width)
         links = position.new_zeros(*clock_m.shape, self.config.width)
         return State(position, clock_m, hidden, links, position.new_zeros(len(position), 6))
 
@@ -93,18 +93,23 @@ class Refiner(nn.Module):
         fit = fit_links(atoms, log_prior, log_noise, 2 * (trust + expected / 3).sigmoid())
         state = self.after_fit(state, *describe_fit(atoms, fit))
 
-        weight, bias, slack, damping = self.link_head(state.links).split([1, 4, 4, 2], -1)
+        weight, bias, slack, turn, damping = self.link_head(state.links).split([1, 4, 4, 1, 2], -1)
         weight = 2 * (2 * weight).sigmoid()
-        slack = (3 * slack - 6 + F.pad(torch.full_like(weight, 4.0 if synchronised else 7.0), (3, 0))).clamp(
-            -12, 4
-        )
+        # Log variances. They start near 3 cm for the position, 40 cm or 1.6 m for the clock, and 0.6° for the heading.
+        slack = 3 * slack - 7 + F.pad(torch.full_like(weight, 5.0 if synchronised else 8.0), (3, 0))
+        slack = torch.cat([slack, 3 * turn - 9, 3 * turn - 9], -1).clamp(-16, 4)
         # A synchronised clock is drawn back to zero. A free one stays where it is.
         resting = F.pad(-clock_m[..., None] * synchronised, (3, 0))
         damping = (2 * damping.mean(1)).clamp(-4, 8).exp()
         damping = torch.stack([damping[:, 0], damping[:, 0], damping[:, 1] + 1e6 * fixed_height], -1)
         information = weight[..., None] * fit.information
         step, covariance, deviation = fuse(
-            information, weight * fit.pull, atoms.basis, bias / 10 + resting, slack.exp(), damping
+            information,
+            weight * fit.pull,
+            atoms.basis,
+            F.pad(bias / 10 + resting, (0, 2)),
+            slack.exp(),
+            damping,
         )
         if fixed_height:
             step = F.pad(step[:, :2], (0, 1))
@@ -154,10 +159,10 @@ def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     ).real
     of_path = torch.stack([decibels(power / MODES), decibels(squared_magnitude(left / antennas))], -1)
 
-    regularised = fit.information + torch.eye(4, device=power.device)
+    regularised = fit.information[..., :4, :4] + torch.eye(4, device=power.device)
     covariance = torch.linalg.inv_ex(regularised).inverse
-    own_step = (covariance * fit.pull[..., None, :]).sum(-1)
-    gain = (own_step * fit.pull).sum(-1).clamp(min=0)
+    own_step = (covariance * fit.pull[..., None, :4]).sum(-1)
+    gain = (own_step * fit.pull[..., :4]).sum(-1).clamp(min=0)
     range_step = own_step[..., 0] + own_step[..., 3]
     scalars = [
         (fit.misfit + 1e-3).log(),

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from glocfm.config import PlusConfig
 from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.model.site import candidate_grid
 from glocfm.model.spectra import angular_basis, unit_length
 from glocfm.plus.band import SEARCH_TAP_M, SEARCH_TAPS, Band
-from glocfm.plus.images import Images, look_from
+from glocfm.plus.images import Candidates, Images, look_from
 from glocfm.plus.panels import Panels
 
 SPACING_M = 0.4
 MOST_CANDIDATES = 5000
-PATHS = 8
 LARGEST_SIDE = 4  # a larger array's beams would slip between the candidates
 RIVAL_MARGIN = 0.15  # in mean cosine
 
@@ -30,7 +30,7 @@ def wall_aligned_axes(panels: Panels) -> np.ndarray:
 
 
 class Search:
-    def __init__(self, scene: Scene, panels: Panels, images: Images, band: Band, shadows: bool) -> None:
+    def __init__(self, scene: Scene, panels: Panels, images: Images, band: Band, config: PlusConfig) -> None:
         radio, device, axes = scene.radio, band.device, wall_aligned_axes(panels)
         aligned = axes @ scene.cloud[:, :3].T
         bounds = np.stack([aligned.min(1), aligned.max(1)])
@@ -44,11 +44,13 @@ class Search:
         corner = {"rows": min(radio.rows, LARGEST_SIDE), "cols": min(radio.cols, LARGEST_SIDE)}
         self.angles = angular_basis(replace(radio, **corner), device)  # type: ignore[arg-type]
         self.taps = min(SEARCH_TAPS, round(float(np.linalg.norm(size)) / SEARCH_TAP_M) + 3)
-        chunks = self.candidates.split(250 if device.type == "cpu" else MOST_CANDIDATES)
-        self.spectra = torch.cat([self.predict(points, images, shadows) for points in chunks]).flatten(1)
+        # Small chunks stay in a CPU's cache.
+        chunks = self.candidates.split(128 if device.type == "cpu" else MOST_CANDIDATES)
+        traced = [images.trace(points, config.paths, config.shadows) for points in chunks]
+        self.spectra = torch.cat([self.predict(*pair) for pair in zip(chunks, traced)]).flatten(1)
+        self.paths = Candidates.join(traced)
 
-    def predict(self, points: Tensor, images: Images, shadows: bool) -> Tensor:
-        paths = images.trace(points, PATHS, shadows)
+    def predict(self, points: Tensor, paths: Candidates) -> Tensor:
         length, _, direction = look_from(paths, points)
         pattern = self.angles.beam_pattern(direction)
         profile = (

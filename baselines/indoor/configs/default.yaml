@@ -1,5 +1,5 @@
-schedule: {steps: 10000, learning_rate: 1e-3, weight_decay: 0.05, validations: 20, patience: 10, mixed_precision: true}
-batch_size: 256
+batch_size: 512
+schedule: {steps: 4000, learning_rate: 1e-3, weight_decay: 0.05, validations: 10, mixed_precision: true}
 
 quick:
   batch_size: 8

@@ -1,3 +1,2 @@
 extends: default
 method: iark.IArk
-batch_size: 128

@@ -1,2 +1,3 @@
 extends: default
 method: locgpt.LocGPT
+schedule: {steps: 10000}

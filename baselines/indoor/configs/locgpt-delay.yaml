@@ -1,2 +1,3 @@
 extends: default
 method: locgpt.LocGPTDelay
+schedule: {steps: 4500}

@@ -1,0 +1,7 @@
+# GLocFM carried on from its Table 1 weights, with the impairments.
+extends: paper
+start_from: paper
+impairment: field
+priors: {steps: 0}
+scorer: {steps: 1700, learning_rate: 1e-3, validations: 2}
+joint: {steps: 200, validations: 1}

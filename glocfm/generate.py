@@ -1,0 +1,57 @@
+"""python -m glocfm.generate"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from common.cli import one_line_errors, parse, parse_shard, say
+
+
+@dataclass(frozen=True)
+class Options:
+    """Trace the built-in rooms or, with --scene, labelled channels in your own mesh. Needs Sionna RT."""
+
+    dataset: Literal["rooms", "wide"] = "rooms"
+    out: Path | None = None
+    """By default outputs/data, or with --scene outputs/captures. Rooms that are already there are kept."""
+    shard: str = "1/1"
+    """I/N: trace only every N-th built-in room, starting with the I-th."""
+    scene: Path | None = None
+    """A mesh or Sionna scene; metres, z up."""
+    receivers: Path | None = None
+    """With --scene: receivers.yaml."""
+    samples: int = 1024
+    """With --scene: the number of transmitters."""
+    subcarriers: int = 64
+    """With --scene, unless receivers.yaml lists them."""
+    seed: int = 0
+    """With --scene: chooses the transmitters and the noise."""
+
+
+if __name__ == "__main__":  # before torch is imported, so that --help is instant
+    OPTIONS = parse(Options)
+
+from common.errors import InputError
+from glocfm.dataset import builtin
+from glocfm.dataset.own_scene import trace_own_scene
+
+
+def main(options: Options) -> None:
+    if (options.scene is None) != (options.receivers is None):
+        raise InputError("--scene and --receivers go together")
+    if options.scene and options.receivers:
+        out = options.out or Path("outputs/captures")
+        sizes = (options.samples, options.subcarriers, options.seed)
+        trace_own_scene(options.scene, options.receivers, out / options.scene.stem, *sizes)
+        say(f"Fine-tune on it with: python -m glocfm.train --data {out} --out runs/{options.scene.stem}")
+        return
+    out, shard = options.out or Path("outputs/data"), parse_shard(options.shard)
+    for split in ("test", "val", "train"):
+        say(
+            f"{options.dataset} {split}: {len(builtin.generate(options.dataset, split, out, shard))} rooms are ready"
+        )
+
+
+if __name__ == "__main__":
+    with one_line_errors():
+        main(OPTIONS)

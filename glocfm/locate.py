@@ -1,0 +1,88 @@
+"""python -m glocfm.locate"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from common.cli import one_line_errors, parse, say
+
+
+@dataclass(frozen=True)
+class Options:
+    """Locate transmitters in your own room. docs/locate.md describes the files."""
+
+    receivers: Path
+    """receivers.yaml: the radio and the receivers' poses."""
+    csi: Path
+    """Complex channels (samples, receivers, antennas, subcarriers) in .npy, .npz, .mat or HDF5."""
+    scene: Path | None = None
+    """A mesh, a point cloud or a Sionna scene; metres, z up."""
+    bounds: tuple[float, float, float, float, float, float] | None = None
+    """Instead of --scene: X_MIN Y_MIN Z_MIN X_MAX Y_MAX Z_MAX."""
+    out: Path = Path("positions.csv")
+    height: float | None = None
+    """The transmitter's z, if you know it."""
+    plot: Path | None = None
+    """Draw the floor plan, one sample's likelihood map and the estimates to this PNG, PDF or SVG file."""
+    plot_sample: int = 0
+    checkpoint: str = "locate"
+    """A run folder, or the name of shipped weights."""
+    device: str = "auto"
+
+
+if __name__ == "__main__":  # before torch is imported, so that --help is instant
+    OPTIONS = parse(Options)
+
+import pandas as pd
+from tqdm import tqdm
+
+from common.errors import InputError
+from common.files import atomic
+from glocfm.dataset.csi_files import CsiFile
+from glocfm.locator import Locator
+
+DRAWN_FIXES = 500
+
+
+def main(options: Options) -> None:
+    room = options.scene or options.bounds
+    if room is None or (options.scene and options.bounds):
+        raise InputError("give either --scene or --bounds")
+    inputs = [path.resolve() for path in (options.receivers, options.csi, options.scene) if path]
+    if options.out.resolve() in inputs or options.out.is_dir():
+        raise InputError(f"{options.out}: --out must be a file that is not one of the inputs")
+    if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{options.plot}: --plot writes .png, .pdf or .svg")
+    csi = CsiFile(options.csi)
+    if not 0 <= options.plot_sample < len(csi):
+        raise InputError(f"{options.csi}: has {len(csi)} samples, so no sample {options.plot_sample} to plot")
+    locator = Locator(room, options.receivers, options.checkpoint, options.height, options.device)
+
+    first_fixes, located, noted = [], 0, 0
+    with (
+        atomic(options.out) as path,
+        path.open("w", newline="") as file,
+        tqdm(total=len(csi), unit="fix", delay=2) as progress,
+    ):
+        for fixes in locator.stream(csi, options.csi):
+            fixes.to_csv(file, header=not progress.n, index=False, float_format="%.4f")
+            first_fixes += [fixes] * (progress.n < DRAWN_FIXES)
+            located, noted = located + fixes["x"].count(), noted + (fixes["note"] != "").sum()
+            progress.update(len(fixes))
+        if not located:
+            raise InputError(f"{options.csi}: no sample could be located: {fixes['note'].iloc[0]}")
+    say(f"Located {located} of {len(csi)} samples; {noted} have a note. Written to {options.out}")
+    if options.plot:
+        from glocfm.drawing import draw_fixes
+
+        sample = csi[options.plot_sample : options.plot_sample + 1]
+        fix = locator(sample).iloc[0]
+        likelihood = None if pd.isna(fix["x"]) else locator.likelihood(sample[0])
+        with atomic(options.plot) as path:
+            draw_fixes(locator.scene, pd.concat(first_fixes), options.plot_sample, fix, likelihood).savefig(
+                path, dpi=130
+            )
+
+
+if __name__ == "__main__":
+    with one_line_errors():
+        main(OPTIONS)

@@ -5,7 +5,7 @@ path is kept, transmitters are the sources, and rays also pass through walls and
 """
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ class Options:
     out: Path = Path("outputs/other-rooms")
     samples: int = 96
     seed: int = 0
+    example: bool = False
+    """Write only the example room, directly in --out."""
 
 
 @dataclass(frozen=True)
@@ -46,14 +48,16 @@ class Plan:
 PLANS = {
     "scanned-office": Plan(
         (8.2, 5.6, 2.9),
-        [(1.9, 2.8, 1.6, 0.8, 0.75, 10, "wood"), (5.9, 1.7, 1.6, 0.8, 0.75, -20, "chipboard"), (4.0, 5.3, 2.0, 0.5, 2.0, 0, "metal"), (5.6, 3.8, 0.4, 1.4, 1.7, 35, "wood")],
+        [(1.9, 2.8, 1.6, 0.8, 0.75, 10, "wood"), (5.9, 1.7, 1.6, 0.8, 0.75, -20, "chipboard"),
+         (4.0, 5.3, 2.0, 0.5, 2.0, 0, "metal"), (5.6, 3.8, 0.4, 1.4, 1.7, 35, "wood")],
         [(3.8, 2.2)],
         [(0.3, 0.3, 2.3, 40), (7.9, 0.4, 2.1, 140), (7.8, 5.2, 2.4, -145), (0.4, 5.3, 1.9, -35)],
         27.0, (103.0, -48.0, 12.0), 3.5e9, 80e6, (4, 4), "scan",
     ),
     "point-cloud-lab": Plan(
         (6.4, 6.0, 3.1),
-        [(3.2, 3.0, 2.2, 1.0, 0.9, 50, "marble"), (0.4, 3.4, 0.6, 1.8, 2.1, 0, "plywood"), (5.0, 5.6, 1.4, 0.6, 1.2, 0, "metal")],
+        [(3.2, 3.0, 2.2, 1.0, 0.9, 50, "marble"), (0.4, 3.4, 0.6, 1.8, 2.1, 0, "plywood"),
+         (5.0, 5.6, 1.4, 0.6, 1.2, 0, "metal")],
         [(4.9, 1.9)],
         [(0.4, 0.4, 2.4, 45), (6.0, 0.5, 2.0, 135), (2.9, 5.7, 2.3, -90)],
         -63.0, (-5.0, 2.0, -1.4), 5.2e9, 160e6, (3, 3), "points",
@@ -66,7 +70,9 @@ PLANS = {
         0.0, (0.0, 0.0, 0.0), 2.4e9, 40e6, (4, 4), "mesh",
     ),
 }  # fmt: skip
-SUBCARRIERS = 128
+# The example that ships with the package: the office, as a clean mesh at the origin.
+EXAMPLE = replace(PLANS["scanned-office"], heading_deg=0.0, origin=(0.0, 0.0, 0.0), given_as="mesh")
+SUBCARRIERS = 64
 TRANSMITTERS_AT_ONCE = 4
 
 
@@ -171,6 +177,6 @@ def write_room(plan: Plan, folder: Path, samples: int, rng: np.random.Generator)
 if __name__ == "__main__":
     options = parse(Options)
     with one_line_errors():
-        for name, plan in PLANS.items():
+        for name, plan in ({"": EXAMPLE} if options.example else PLANS).items():
             if not (options.out / name / "positions.csv").exists():
                 write_room(plan, options.out / name, options.samples, np.random.default_rng(options.seed))

@@ -44,7 +44,7 @@ def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> t
     for number, line in zip(range(1, HEADER_SEARCH_LINES + 1), lines):
         for separator in ",;\t| ":
             cells = next(
-                csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=separator == " ")
+                csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=separator != "\t")
             )
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
             missing = min(missing, [name for name in required if name.lower() not in names], key=len)

@@ -20,11 +20,11 @@ def draw_room(axes: Any, surfaces: Mesh | np.ndarray, receivers: np.ndarray, rot
         vectors = surfaces.area_vectors
         upright = np.abs(vectors[:, 2]) < 0.5 * np.linalg.norm(vectors, axis=1)
         tops = surfaces.triangles[~upright & (surfaces.pieces > 0), :, :2]
-        axes.add_collection(PolyCollection(tops, facecolor="0.88", edgecolor="0.88", linewidth=0.3))
+        axes.add_collection(PolyCollection(list(tops), facecolor="0.88", edgecolor="0.88", linewidth=0.3))
         for part, colour, width in ((surfaces.pieces > 0, "0.6", 0.6), (surfaces.pieces == 0, "0.25", 1.2)):
             outlines = surfaces.triangles[upright & part, :, :2]
             axes.add_collection(
-                PolyCollection(outlines, facecolor="none", edgecolor=colour, linewidth=width, zorder=2)
+                PolyCollection(list(outlines), facecolor="none", edgecolor=colour, linewidth=width, zorder=2)
             )
     else:
         axes.scatter(*surfaces[np.abs(surfaces[:, 5]) < 0.5, :2].T, s=1, color="0.3", linewidths=0, zorder=2)

@@ -15,7 +15,7 @@ from glocfm.model.site import candidate_grid
 
 SPACING_M = 0.25
 MOST_CANDIDATES = 30_000
-HALVINGS = 5
+MOVES, SHRINK = 12, 0.72  # of the local search: each move is this much shorter than the last
 TAPS = 12
 
 
@@ -82,8 +82,7 @@ class DirectPath(Baseline):
         moves = torch.cartesian_prod(*[torch.arange(-1.0, 2, device=self.device)] * 3) * site.spacing
         offsets_s = torch.tensor(self.clock_offsets_s, device=self.device)
         basis = delay_taps(poses.radio, self.device, TAPS)
-        # Offsets let the best point lie further from the grid's, so the first moves are repeated.
-        for scale in [1.0] * (len(offsets_s) // 3) + [0.5**n for n in range(1, HALVINGS + 1)]:
+        for scale in (SHRINK**move for move in range(MOVES)):
             points = (position[:, None] + scale * moves).clamp(*poses.bounds)
             array, delay_s = direct_paths(poses, points)
             beams = array.conj() @ channels / array.shape[-1] ** 0.5

@@ -88,7 +88,7 @@ class FloorPlan:
         free = ((points[:, :2] > margin) & (points[:, :2] < self.size[:2] - margin)).all(1)
         for solid in self.solids:
             free &= ~solid.contains(points, margin)
-        return free
+        return np.asarray(free)
 
     def on_perimeter(self, fraction: float) -> tuple[np.ndarray, np.ndarray]:
         """The point that far round the walls, and the inward normal there."""

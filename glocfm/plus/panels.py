@@ -30,7 +30,7 @@ def find_panels(cloud: np.ndarray, limit: int) -> Panels:
     agrees = np.abs(points @ seed_normals.T - (seeds * seed_normals).sum(1)) < THICKNESS_M
     agrees &= np.abs(normals @ seed_normals.T) > PARALLEL
     votes, free = agrees.sum(0), np.arange(len(points))
-    found = []
+    found: list[tuple[np.ndarray, ...]] = []
     for _ in range(2 * limit):
         seed = votes.argmax()
         if votes[seed] < FEWEST_POINTS or len(found) == limit:

@@ -1,0 +1,2 @@
+method: direct_path.DirectPathLooseClocks
+impairment: field

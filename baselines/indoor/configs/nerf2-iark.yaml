@@ -1,0 +1,2 @@
+extends: nerf2
+method: iark.IArk

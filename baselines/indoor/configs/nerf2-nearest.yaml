@@ -1,0 +1,1 @@
+method: nearest_neighbour.NearestNeighbour

@@ -1,0 +1,4 @@
+extends: wigatr
+start_from: wigatr
+impairment: field
+schedule: {steps: 1500, validations: 3}

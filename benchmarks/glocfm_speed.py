@@ -1,0 +1,160 @@
+"""Speed of the indoor methods, side by side. Run from the repository: python -m benchmarks.glocfm_speed."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from baselines.indoor import config as baseline_config
+from baselines.indoor import train as baseline_train
+from baselines.indoor.base import find_method
+from baselines.indoor.direct_path import DirectPath
+from common.cli import parse
+from common.config import load_preset
+from common.files import write_text
+from common.hardware import describe, pick_device
+from glocfm import config, train
+from glocfm.checkpoints import build_model, find_checkpoint, load_model
+from glocfm.dataset import captures
+from glocfm.dataset.channels import Subcarriers
+from glocfm.dataset.rooms import TrainingSet, observe
+from glocfm.dataset.splits import RoomSplits
+from glocfm.locator import Locator
+from tests.indoor.plain_glocfm import locate_one
+
+CPU = pick_device("cpu")
+ROOMS = RoomSplits(config.RoomOptions())["test"]
+
+
+@dataclass(frozen=True)
+class Options:
+    parts: tuple[str, ...] = ("equations", "locate", "training")
+    rooms: Path = Path("outputs/other-rooms")
+    """Written by benchmarks/other_rooms.py."""
+    out: Path = Path("outputs")
+
+
+def fastest(*jobs: Callable[[], Any], repeats: int = 5) -> list[float]:
+    """Seconds. The jobs take turns, so that a busy moment hits all alike."""
+    seconds = np.empty((repeats, len(jobs)))
+    for repeat, job in np.ndindex(seconds.shape):
+        started = time.perf_counter()
+        jobs[job]()
+        seconds[repeat, job] = time.perf_counter() - started
+    return seconds.min(0).tolist()
+
+
+@torch.no_grad()
+def equations(options: Options) -> list[list[str]]:
+    """GLocFM on one room's 128 samples, from the channels on 1,024 subcarriers."""
+    model, radio = load_model(find_checkpoint("paper"), CPU), ROOMS[0].scene.radio
+    batch = observe(ROOMS[0], Subcarriers(radio, CPU), np.random.default_rng(0))
+
+    def fast() -> torch.Tensor:
+        return model(model.prepare(batch.scene), model.basis(radio, CPU).project(batch.channels)).position
+
+    (pruned,) = fastest(fast, repeats=3)
+    model.config = replace(model.config, shortlist=0)
+    (whole,) = fastest(fast, repeats=2)
+    started = time.perf_counter()
+    plain = torch.stack([locate_one(model, batch.scene, csi) for csi in tqdm(batch.channels)])
+    seconds, gap = time.perf_counter() - started, (plain - fast()).norm(dim=1).max() * 1000
+    return [
+        ["Path", "Seconds", "Times faster", "Largest difference (mm)"],
+        ["Plain equations, a sample at a time", f"{seconds:.1f}", "", ""],
+        ["Fast, all 576 candidates", f"{whole:.2f}", f"{seconds / whole:.0f}", f"{gap:.2f}"],
+        ["Fast, the best 24", f"{pruned:.2f}", f"{seconds / pruned:.0f}", ""],
+    ]
+
+
+@torch.no_grad()
+def locate(options: Options) -> list[list[str]]:
+    """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make."""
+    header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "Ratio"]
+    return [header, *(locate_in(folder) for folder in captures.room_folders(options.rooms))]
+
+
+def locate_in(folder: Path) -> list[str]:
+    room, search = captures.read_room(folder, "all"), DirectPath(0)
+    csi = np.resize(room.csi, (1024, *room.csi.shape[1:]))
+    started = time.perf_counter()
+    locator = Locator(folder / "scene.ply", folder / "receivers.yaml", device="cpu")
+    locator(csi[:1])
+    set_up = time.perf_counter() - started
+    basis = search.basis(room.scene.radio, CPU)
+    grid = search.prepare(replace(locator.centred, radio=room.scene.radio))
+    single = np.median([fastest(lambda n=n: locator(csi[n : n + 1]), repeats=2) for n in range(20)])
+    ours, theirs = fastest(
+        lambda: locator(csi),
+        lambda: [search(grid, basis.project(part)) for part in torch.from_numpy(csi).split(128)],
+        repeats=3,
+    )
+    return [
+        folder.name,
+        f"{set_up:.1f}",
+        f"{1000 * single:.0f}",
+        f"{len(csi) / ours:.0f}",
+        f"{len(csi) / theirs:.0f}",
+        f"{theirs / ours:.1f}",
+    ]
+
+
+def training(options: Options) -> list[list[str]]:
+    """Each preset's whole schedule, extrapolated from a few steps of every stage. Validation is left out."""
+    rows = [["Preset", "Steps", "Minutes"]]
+    for name in ("paper", "plus", "locgpt-aoa", "locgpt-delay", "iark", "dloc", "wigatr"):
+        ours = name in ("paper", "plus")
+        kind, folder = (
+            (config.TrainConfig, config.PRESETS)
+            if ours
+            else (baseline_config.BaselineConfig, baseline_config.PRESETS)
+        )
+        preset = load_preset(kind, folder, name)
+        stages = {
+            key: value for key, value in vars(preset).items() if getattr(value, "steps", 0) and key != "plus"
+        }
+        minutes = sum(stage.steps * step_seconds(preset, stages, key) for key, stage in stages.items()) / 60
+        rows.append([name, str(sum(stage.steps for stage in stages.values())), f"{minutes:.0f}"])
+    return rows
+
+
+def step_seconds(preset: Any, stages: dict[str, Any], timed: str, steps: int = 10) -> float:
+    data = {"train": ROOMS, "val": [ROOMS[0].subset(slice(1))]}
+
+    def run(count: int) -> None:
+        short = {
+            key: replace(stage, steps=count * (key == timed), validations=1) for key, stage in stages.items()
+        }
+        options = replace(preset, device="cpu", **short)
+        with tempfile.TemporaryDirectory() as folder:
+            if isinstance(options, config.TrainConfig):
+                trainer = train.train_paper if options.method == "GLocFM" else train.train_plus
+                trainer(build_model(options), options, data, Path(folder))
+            else:
+                model = find_method(options.method)(options.width)
+                baseline_train.train_baseline(
+                    model, options, TrainingSet(ROOMS, model.basis, CPU), data["val"], Path(folder)
+                )
+
+    run(1)
+    few, many = fastest(lambda: run(1), lambda: run(1 + steps), repeats=1)
+    return (many - few) / steps
+
+
+if __name__ == "__main__":
+    options = parse(Options)
+    for part in options.parts:
+        measure = {"equations": equations, "locate": locate, "training": training}[part]
+        header, *rows = measure(options)
+        table = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
+        text = "\n".join(
+            [f"# glocfm_speed_{part}", "", f"{measure.__doc__} Hardware: {describe(CPU)}.", "", *table, ""]
+        )
+        write_text(options.out / f"glocfm_speed_{part}.md", text)
+        print(text)

@@ -1,0 +1,115 @@
+"""Tables that the paper doesn't have."""
+
+import numpy as np
+
+from common.metrics import pinball_loss
+from common.report import Report, Result
+from glocfm.figures.tables import (
+    ERRORS,
+    change,
+    error_cells,
+    label,
+    milliseconds_per_fix,
+    subset_note,
+    variant_of,
+)
+
+
+def field(report: Report) -> None:
+    report.text(
+        "Mean 3D error in metres on this project's test rooms, with four receivers. Every method that learns was "
+        "trained on with all the impairments, then tested under each alone and under all (field)."
+    )
+    names = list(dict.fromkeys(result.setting.get("impairment") for result in report.results))
+    rows = []
+    for method in dict.fromkeys(result.method for result in report.results):
+        results = [report.select(method, impairment=name)[0] for name in names]
+        rows.append([label(results[0]), *(report.cell(result, "mean") for result in results)])
+    report.table("Each impairment", ["Method", *(name or "none" for name in names)], rows)
+    results = report.select(impairment="field")
+    plus = report.select("GLocFM+", impairment="field")[0]
+    rows = [[label(result), *error_cells(report, result), change(plus, result)] for result in results]
+    report.table("All impairments together", ["Method", *ERRORS, "GLocFM+'s mean against it"], rows)
+    subset_note(report)
+
+
+def radius_cells(report: Report, result: Result) -> list[str]:
+    table = result.tables[0]
+    error = table["error"].to_numpy()
+    losses = [
+        pinball_loss(error, table["radius90"].to_numpy()),
+        pinball_loss(error, float(np.quantile(error, 0.9))),
+    ]
+    return [report.cell(result, "coverage90", interval=True), *(f"{loss:.4f}" for loss in losses)]
+
+
+def locate(report: Report) -> None:
+    report.text(
+        "The one set of weights that `glocfm.locate` ships, on this project's test rooms. Unless a row says "
+        "otherwise there are four synchronised 4×4 receivers, 80 MHz, an exact scan and an unknown height. "
+        "The constant radius is the best one for these very errors."
+    )
+    rows = [
+        [
+            ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
+            or "clean",
+            *error_cells(report, result),
+            *radius_cells(report, result),
+        ]
+        for result in report.results
+    ]
+    report.table(
+        "GLocFM+ as shipped",
+        ["Condition", *ERRORS, "radius90 covers", "Pinball loss", "With a constant radius"],
+        rows,
+    )
+
+
+def ablation(report: Report) -> None:
+    report.text(
+        "GLocFM+ with one addition taken away, all on one short schedule. Errors in metres on the validation rooms."
+    )
+    for receivers in (4, 3):
+        results = report.select(receivers=receivers)
+        rows = [
+            [variant_of(r), *error_cells(report, r), change(r, results[0]), milliseconds_per_fix(r)]
+            for r in results
+        ]
+        report.table(f"{receivers} receivers", ["Variant", *ERRORS, "Change in the mean", "ms per fix"], rows)
+
+
+def seeds(report: Report) -> None:
+    report.text("GLocFM's mean 3D error in metres on this project's test rooms, for each training seed.")
+    rows = [
+        [
+            result.setting["receivers"],
+            *(f"{table['error'].mean():.4f}" for table in result.tables),
+            report.cell(result, "mean", 4, interval=True),
+            f"{np.std([table['error'].mean() for table in result.tables], ddof=1):.4f}",
+        ]
+        for result in report.results
+    ]
+    names = [f"Seed {record['config']['seed']}" for record in report.results[0].records]
+    report.table("Seeds", ["Receivers", *names, "Mean (95% interval)", "Standard deviation"], rows)
+
+
+def tuning(report: Report) -> None:
+    report.text(
+        "The search for each baseline's learning rate: mean validation error in metres after a short schedule."
+    )
+    for dataset in ("rooms", "nerf2"):
+        results = report.select(dataset=dataset)
+        rates = sorted({result.setting["learning_rate"] for result in results}, key=float)
+        rows = [
+            [
+                method,
+                *(
+                    "".join(
+                        report.cell(r, "mean") for r in report.select(method, dataset, learning_rate=rate)
+                    )
+                    for rate in rates
+                ),
+            ]
+            for method in dict.fromkeys(result.method for result in results)
+        ]
+        report.table(dataset, ["Method", *rates], rows)

@@ -1,0 +1,158 @@
+"""The paper's three tables."""
+
+from common.metrics import interval
+from common.report import Report, Result, training_seconds
+from glocfm.figures.published import NOT_THEIR_ROOMS, PAPER_METHODS
+
+ERRORS = ["Mean (95% interval)", "Median", "RMSE"]
+
+
+def error_cells(report: Report, result: Result) -> list[str]:
+    return [
+        report.cell(result, "mean", 4, interval=True),
+        *(report.cell(result, m, 4) for m in ("median", "rmse")),
+    ]
+
+
+def label(result: Result) -> str:
+    """A star marks a method that is too slow to score on every sample."""
+    return result.method + "*" * ("every" in result.setting)
+
+
+def subset_note(report: Report) -> None:
+    for method, count in {(r.method, len(r.tables[0])) for r in report.results if "every" in r.setting}:
+        report.text(f"* {method} is scored on a fixed subset of {count} samples, from all the rooms.")
+
+
+def change(result: Result, reference: Result, metric: str = "mean") -> str:
+    """The relative change, with an interval from the same bootstrap draws of both."""
+    value, low, high = interval(result.resampled(metric) / reference.resampled(metric) - 1)
+    return "" if result is reference else f"{value:+.1%} ({low:+.1%} to {high:+.1%})"
+
+
+def milliseconds_per_fix(result: Result) -> str:
+    return f"{1000 * result.records[0]['cost']['seconds'] / len(result.tables[0]):.1f}"
+
+
+def table1(report: Report) -> None:
+    report.text(f"3D error in metres, in rooms that no method has seen. {NOT_THEIR_ROOMS}")
+    for dataset in dict.fromkeys(result.dataset for result in report.results):
+        results = report.select(dataset=dataset)
+        for title, in_paper in (("the paper's methods", True), ("our additions", False)):
+            rows = []
+            for result in sorted(
+                results, key=lambda result: result.setting.get("receivers", ""), reverse=True
+            ):
+                if (result.method in PAPER_METHODS) == in_paper:
+                    used = result.setting.get("receivers")
+                    ours = report.select("GLocFM", dataset, receivers=used)
+                    versus = change(ours[0], result) if ours else ""
+                    cells = [*error_cells(report, result), report.paper_cell(result, "mean", 4), versus]
+                    rows.append([label(result), used or "all", *cells])
+            header = ["Method", "Receivers", *ERRORS, "Paper's mean", "GLocFM's mean against it"]
+            report.table(f"Table 1 on {dataset}: {title}", header, rows)
+    subset_note(report)
+
+    for receivers in (4, 3):
+        results, counts = report.select(dataset="rooms", receivers=receivers), range(receivers + 1)
+        rows = [
+            [label(result), *(report.cell(result.subset("los", n), "mean") for n in counts)]
+            for result in results
+        ]
+        if results:
+            full = max(results, key=lambda result: len(result.tables[0])).tables[0]
+            rows.append(["Samples", *((full["los"] == n).sum() for n in counts)])
+        header = ["Method", *(f"{n} of {receivers}" for n in counts)]
+        report.table(f"Mean error by how many of {receivers} receivers have line of sight", header, rows)
+
+    results = report.select(dataset="rooms", receivers=4)
+    rows = []
+    for result in results:
+        record = result.records[0]
+        steps = sum(stage["steps"] for stage in record["stages"])
+        trained = (
+            [steps, f"{training_seconds(record) / 60:.1f}", record["hardware"]] if steps else ["", "", ""]
+        )
+        rows.append([result.method, f"{record['parameters']:,}", *trained, milliseconds_per_fix(result)])
+    report.table(
+        "Cost", ["Method", "Parameters", "Steps", "Training (min)", "Trained on", "ms per fix"], rows
+    )
+    machines = ", ".join(sorted({result.records[0]["cost"]["hardware"] for result in results}))
+    report.text(
+        f"Time per fix includes each room's set-up, shared among its samples, and was measured on: {machines}. "
+        "Runs on a GPU shared it with others; docs/speed.md has every method's training time on two cores."
+    )
+
+
+def table2(report: Report) -> None:
+    report.text(
+        "3D error in metres on the measured RFID spectra of NeRF² (Zhao, An, Pan and Yang, MobiCom 2023)."
+    )
+    header = ["Method", "Labels", *ERRORS, "Within 0.1 m", "Paper's mean", "Paper's within 0.1 m"]
+
+    def rows(results: list[Result]) -> list[list[str]]:
+        return [
+            [
+                result.method,
+                f"{float(result.setting.get('labels', 1)):.0%}",
+                *error_cells(report, result),
+                report.cell(result, "within_0.1", interval=True),
+                report.paper_cell(result, "mean", 4),
+                report.paper_cell(result, "within_0.1"),
+            ]
+            for result in results
+        ]
+
+    authors = report.select(dataset="nerf2")
+    report.table(
+        "Table 2: the authors' split", header, rows([r for r in authors if r.method in PAPER_METHODS])
+    )
+    report.table(
+        "Our additions, on the same split",
+        header,
+        rows([r for r in authors if r.method not in PAPER_METHODS]),
+    )
+    blocked = rows(report.select(dataset="nerf2-blocked"))
+    report.table("Blocked split: whole 0.25 m cubes held out", header[:-2], [row[:-2] for row in blocked])
+    for dataset in ("nerf2", "nerf2-blocked"):
+        for plus, nearest in zip(
+            report.select("GLocFM+", dataset), report.select("Nearest neighbour", dataset, labels=None)
+        ):
+            report.text(
+                f"On {dataset}, GLocFM+ changes the mean error of nearest neighbour by {change(plus, nearest)}."
+            )
+
+
+def variant_of(result: Result) -> str:
+    return (
+        ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "receivers")
+        or "reference"
+    )
+
+
+def table3(report: Report) -> None:
+    report.text(
+        f"GLocFM's variants with four receivers, all on one schedule. Errors in metres. {NOT_THEIR_ROOMS}"
+    )
+    rows = {
+        variant_of(result): [
+            *error_cells(report, result),
+            change(result, report.results[0]),
+            report.paper_cell(result, "mean", 4),
+            f"{result.records[0]['parameters']:,}",
+            result.records[0]["gflop"],
+            milliseconds_per_fix(result),
+        ]
+        for result in report.results
+    }
+    header = ["Variant", *ERRORS, "Change in the mean", "Paper's mean", "Parameters", "GFLOP", "ms per fix"]
+    for title, ours in (("Table 3", False), ("Our addition: Eq. 16–19 as written", True)):
+        report.table(
+            title,
+            header,
+            [[name, *row] for name, row in rows.items() if name.startswith("departures") == ours],
+        )
+    report.text(
+        "GFLOP counts the matrix products of one fix in a new room. "
+        "Time per fix shares that set-up among a room's samples."
+    )

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Runs every script, then writes one report that says how the figures differ from results/.
+# Run it again to resume. --list shows each script, what it needs and how long it takes.
+here=$(dirname "$0")
+scripts=("$here"/glocfm_*.sh "$here"/geonr_*.sh)
+if [[ ${1:-} == --list ]]; then
+    for script in "${scripts[@]}"; do
+        basename "$script"
+        sed -n '2,/^[^#]/s/^# /    /p' "$script" | grep -v '^ *shellcheck'
+    done
+    exit
+fi
+
+flags=("$@")
+# shellcheck source=reproduce/lib.sh
+source "$here/lib.sh"
+export PYTHON
+failed=()
+for script in "${scripts[@]}"; do
+    echo "== $(basename "$script")" >&2
+    bash "$script" ${flags[@]+"${flags[@]}"} || failed+=("$(basename "$script")")
+done
+[[ $SHARD != 1/1 ]] || "$PYTHON" -m common.overview --out "$OUT"
+((${#failed[@]} == 0)) || fail "these scripts failed: ${failed[*]}"

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# GLocFM's Table 2 on the NeRF² measurements, with the authors' split and a blocked one.
+# Needs --data with NeRF², and trains for 90 minutes.
+# shellcheck source=reproduce/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+data=()
+if path=$(outside nerf2); then
+    data=(--data "$path")
+elif [[ -z $QUICK ]]; then
+    echo "Skipped nerf2: download s23 from the link in the README of github.com/XPengZhao/NeRF2, and pass it as --data."
+    exit
+fi
+
+for dataset in nerf2 nerf2-blocked; do
+    options=(${data[@]+"${data[@]}"} --dataset "$dataset" --score split=test)
+    for preset in nerf2-locgpt nerf2-iark nerf2-nearest; do
+        run python -m baselines.indoor.train_nerf2 --preset $preset "${options[@]}"
+    done
+    for labels in 0.25 0.5 0.75; do
+        run python -m glocfm.nerf2.train --preset paper --labels $labels --tag labels=$labels "${options[@]}"
+    done
+    run python -m glocfm.nerf2.train --preset paper "${options[@]}"
+    run python -m glocfm.nerf2.train --preset plus "${options[@]}"
+done
+report python -m glocfm.figures table2

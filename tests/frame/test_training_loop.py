@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from common.config import Schedule
+from common.errors import InputError
+from common.training import fit, learning_rate
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+def train(folder, schedule, stop_at=None, errors=None):
+    torch.manual_seed(0)
+    model, calls = nn.Sequential(nn.Linear(3, 16), nn.Dropout(0.1), nn.Linear(16, 1)), []
+
+    def loss(rng):
+        calls.append(None)
+        if len(calls) == stop_at:
+            raise KeyboardInterrupt
+        inputs = torch.tensor(rng.normal(size=(8, 3)), dtype=torch.float32)
+        return (model(inputs)[:, 0] - inputs.sum(1)).square().mean()
+
+    def validate():
+        return {"mean": errors.pop(0) if errors else (model(torch.eye(3)) - 1).abs().mean().item()}
+
+    log = fit(model, loss, validate, schedule, folder, seed=0)
+    return nn.utils.parameters_to_vector(model.parameters()), log, len(calls)
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    schedule = Schedule(100, 2e-2, validations=4)
+    whole, log, _ = train(tmp_path / "whole", schedule)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "cut", schedule, stop_at=60)
+    resumed, resumed_log, calls = train(tmp_path / "cut", schedule)
+    assert torch.equal(whole, resumed) and log["history"] == resumed_log["history"] and calls == 50
+    assert log["history"][-1]["mean"] < 0.1
+
+
+def test_early_stopping_returns_the_best_weights(tmp_path):
+    schedule = Schedule(100, validations=10, patience=2)
+    stopped, log, _ = train(tmp_path / "a", schedule, errors=[3, 1, 2, 2, 0])
+    assert log["steps"] == 40
+    assert torch.equal(
+        stopped, train(tmp_path / "b", Schedule(100, validations=10, patience=1), errors=[3, 1, 2])[0]
+    )
+
+
+def test_divergence_is_reported(tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        train(tmp_path, Schedule(2, validations=1), errors=[np.nan])
+
+
+def test_the_rate_warms_up_and_decays():
+    rates = [learning_rate(Schedule(1000, 1.0, warmup=0.01), step) for step in (0, 9, 500, 999)]
+    np.testing.assert_allclose(rates, [0.1, 1, 0.5, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("preset", ["paper", "plus"])
+def test_two_processes_match_one(tmp_path, preset):
+    flags = ["-m", "glocfm.train", "--preset", preset, "--quick", "--device", "cpu"]
+    for stage in ("priors", "scorer", "joint", "refiner"):
+        flags += [f"--{stage}.batches-per-step", "2", f"--{stage}.no-mixed-precision"]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
+    torchrun += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    environment = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0", "OMP_NUM_THREADS": "1"}
+    for name, launcher in (("one", []), ("two", torchrun)):
+        command = [sys.executable, *launcher, *flags, "--out", tmp_path / name]
+        subprocess.run(command, check=True, cwd=REPOSITORY, env=os.environ | environment, timeout=200)
+    one, two = (load_file(tmp_path / name / "weights.safetensors") for name in ("one", "two"))
+    torch.testing.assert_close(one, two, atol=1e-4, rtol=2e-3)

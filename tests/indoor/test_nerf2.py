@@ -1,0 +1,108 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from baselines.indoor.nearest_neighbour import NearestNeighbour
+from common.config import Schedule
+from common.errors import InputError
+from glocfm.model.spectra import fourier_beams
+from glocfm.nerf2.config import SpectrumOptions
+from glocfm.nerf2.dataset import RADIO, SpectrumSplits, polar_directions
+from glocfm.nerf2.retrieval import Retriever, geometric_median
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def archive(tmp_path):
+    """Twelve spectra as the authors' archive unpacks, macOS litter included, and the channels behind them."""
+    folder = tmp_path / "data" / "s23"
+    (folder / "spectrum").mkdir(parents=True)
+    channels = np.exp(2j * np.pi * np.random.default_rng(0).uniform(size=(12, 16)))
+    images = np.abs(channels @ np.exp(-2j * np.pi * RADIO.antennas @ polar_directions(1)[:, 1:].T))
+    for number, image in enumerate(images, 1):
+        pixels = (255 * image / image.max()).round().astype(np.uint8).reshape(90, 360)
+        Image.fromarray(pixels).save(folder / "spectrum" / f"{number:05d}.png")
+    (folder / "spectrum" / "._00001.png").write_bytes(b"\0\5")
+    (folder / "tx_pos.csv").write_text("x,y,z\n" + "".join(f"{n},0,1\n" for n in range(1, 13)))
+    (folder / "train_index.txt").write_text("\n".join(f"{n:05d}" for n in range(1, 11)))
+    (folder / "test_index.txt").write_text("00012\r\n00011\r\n")
+    (folder / "gateway_info.yml").write_text("gateway1: {position: [5, 0, 0], orientation: [0, 0, 0, 1]}")
+    return folder, channels
+
+
+def test_the_reader_pairs_rows_with_images_and_recovers_the_beam_powers(archive):
+    folder, channels = archive
+    data = SpectrumSplits(SpectrumOptions(data=folder.parent.parent))
+    assert data.measurements.positions[data["test"], 0].tolist() == [11, 12]
+    assert data.measurements.array_rotation[:, 0].tolist() == [0, 0, 1]
+    beams = np.abs(channels @ fourier_beams(RADIO, 7, 7)) ** 2
+    np.testing.assert_allclose(data.beams, beams / beams.sum(1, keepdims=True), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("spectrum/00003.png", "cut", r"00003\.png: cannot be read"),
+        ("test_index.txt", "13", "from 1 to 12"),
+        ("test_index.txt", "3", "share an image"),
+        ("gateway_info.yml", "a: 1", r"gateway_info\.yml: cannot be read"),
+    ],
+)
+def test_a_damaged_archive_is_refused_by_name(archive, name, content, message):
+    (archive[0] / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        SpectrumSplits(SpectrumOptions(data=archive[0]))["test"]
+
+
+def test_without_data_the_script_says_where_to_get_it(tmp_path):
+    script = REPOSITORY / "reproduce" / "glocfm_table2.sh"
+    environment = os.environ | {"PYTHON": sys.executable}
+    done = subprocess.run(
+        ["bash", script, "--out", tmp_path], capture_output=True, text=True, env=environment
+    )
+    assert done.returncode == 0 and "github.com/XPengZhao/NeRF2" in done.stdout
+
+
+@pytest.mark.parametrize("dataset", ["nerf2", "nerf2-blocked"])
+def test_splits_are_disjoint_and_fewer_labels_are_a_subset(dataset):
+    whole, quarter = (
+        SpectrumSplits(SpectrumOptions(quick=True, dataset=dataset, labels=share)) for share in (1, 0.25)
+    )
+    assert sorted(np.concatenate(list(whole.splits.values()))) == list(range(200))
+    assert set(quarter.known("test")) < set(whole.known("test")) and (quarter["test"] == whole["test"]).all()
+    if dataset == "nerf2-blocked":
+        assert not set(whole.cubes[whole["test"]]) & set(whole.cubes[whole.known("test")])
+
+
+def test_retrieval_beats_nearest_neighbour_and_never_reads_test_labels(tmp_path):
+    data = SpectrumSplits(SpectrumOptions(quick=True, schedule=Schedule(5, validations=1)))
+    retriever, truth = Retriever(data, torch.device("cpu")), data.measurements.positions[data["test"]]
+    retriever.positions[data["test"]] = torch.nan
+    retriever.learn(tmp_path)
+    (estimate,) = retriever.estimates("test", (float(retriever.sharpness),))
+    ours, nearest = (
+        np.linalg.norm(x - truth, axis=1).mean() for x in (estimate, NearestNeighbour.look_up(data, "test"))
+    )
+    assert ours < nearest < 0.3
+
+
+def test_the_geometric_median_ignores_a_far_minority():
+    points = torch.tensor([[[0.0, 0, 0], [0.02, 0, 0], [5, 5, 5]]])
+    assert geometric_median(torch.ones(1, 3), points).norm() < 0.04
+
+
+@pytest.mark.skipif("OUTSIDE_DATA" not in os.environ, reason="set OUTSIDE_DATA to a folder that holds nerf2/")
+def test_the_real_measurements():
+    data = SpectrumSplits(SpectrumOptions(data=Path(os.environ["OUTSIDE_DATA"], "nerf2")))
+    assert (len(data.known("test")), len(data["test"])) == (4898, 1225)
+    error = np.linalg.norm(
+        NearestNeighbour.look_up(data, "val") - data.measurements.positions[data["val"]], axis=1
+    )
+    assert error.mean() < 0.06

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from common.geometry import SPEED_OF_LIGHT, rotation_matrix
+from glocfm.dataset.channels import channels_from_paths
+from glocfm.dataset.furniture import Box, box_mesh
+from glocfm.dataset.mesh import plain_mesh, sample_cloud
+from glocfm.dataset.radio import Radio
+from glocfm.dataset.scene import Scene
+from glocfm.plus.band import band_of
+from glocfm.plus.fitting import build_atoms, fit_links, fuse
+from glocfm.plus.images import Images, look_from
+from glocfm.plus.panels import find_panels
+
+CPU = torch.device("cpu")
+SIZE = np.array([6.0, 4.0, 3.0])
+RECEIVER, TRANSMITTER = np.array([0.5, 0.7, 2.0]), torch.tensor([[4.5, 2.9, 1.1]])
+
+
+def images_of(*furniture):
+    mesh = plain_mesh(
+        np.concatenate([box_mesh((0, 0, 0, *SIZE)).triangles, *(box.triangles() for box in furniture)])
+    )
+    scene = Scene(
+        Radio(),
+        RECEIVER[None],
+        rotation_matrix([[0.5, 0.2, 0.1]]),
+        sample_cloud(mesh, np.random.default_rng(0)),
+    )
+    return Images(scene, find_panels(scene.cloud, 28), 2, 8, CPU)
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(
+    st.floats(0, 6.28), st.tuples(st.floats(3, 15), st.floats(3, 8), st.floats(2.4, 4)), st.integers(0, 99)
+)
+def test_a_noisy_box_gives_six_panels_whatever_its_heading_and_normals(heading, size, seed):
+    rng, half, turn = np.random.default_rng(seed), np.array(size) / 2, rotation_matrix([heading, 0, 0])
+    cloud = sample_cloud(plain_mesh(box_mesh((*-half, *half)).triangles @ turn.T), rng)
+    cloud[:, :3] += rng.normal(0, 0.02, (len(cloud), 3))
+    cloud[:, 3:6] *= rng.choice([-1, 1], (len(cloud), 1))
+    panels = find_panels(cloud, 28)
+    distances = np.abs((panels.centres[:6] * panels.axes[:6, 0]).sum(1))
+    np.testing.assert_allclose(np.sort(distances), np.sort(np.repeat(half, 2)), atol=0.01)
+
+
+def test_images_give_the_closed_form_paths_of_a_box():
+    paths = images_of().trace(TRANSMITTER, 37, shadows=True)
+    length = look_from(paths, TRANSMITTER)[0][0, 0].numpy()
+    open_paths = paths.features[0, 0, :, 7].numpy() > 0
+    bounces = [
+        (x, y, z)
+        for x in range(-2, 3)
+        for y in range(-2, 3)
+        for z in range(-2, 3)
+        if abs(x) + abs(y) + abs(z) <= 2
+    ]
+    point = TRANSMITTER[0].numpy()
+    mirrored = [np.multiply(n, SIZE) + np.where(np.mod(n, 2), SIZE - point, point) for n in bounces]
+    expected = np.linalg.norm(mirrored - RECEIVER, axis=1)
+    assert np.abs(length[open_paths, None] - expected).min(1).max() < 2e-3
+    assert np.abs(length[:, None] - expected).min(0).max() < 2e-3
+    assert length[0] == pytest.approx(expected.min(), abs=1e-4)
+
+
+def test_a_wardrobe_in_the_way_shadows_the_direct_path():
+    wardrobe = Box(np.zeros(3), np.array([0.6, 1.6, 2.2]), np.array([2.2, 1.0, 0]))
+    clear, shadowed = (
+        images.trace(TRANSMITTER, 4, True).log_power[0, 0, 0] for images in (images_of(), images_of(wardrobe))
+    )
+    assert clear == pytest.approx(-2 * np.log(np.linalg.norm(TRANSMITTER[0].numpy() - RECEIVER)), abs=0.02)
+    assert shadowed < clear - 5
+
+
+def fit_at(point, clock_m=0.0):
+    """Fit at `point` a noiseless channel that came from TRANSMITTER."""
+    band, paths = band_of(Radio(), CPU), images_of().trace(TRANSMITTER, 6, shadows=False)
+    length, _, direction = look_from(paths, TRANSMITTER)
+    gain = torch.polar(5 * (paths.log_power / 2).exp(), torch.arange(6.0))
+    channels = channels_from_paths(
+        band.radio, gain, (length + clock_m) / SPEED_OF_LIGHT, direction, band.response
+    )
+    atoms = build_atoms(band, channels, paths, point, torch.zeros(1, 1))
+    log_noise = torch.linspace(-6, -8, 10)[None, None]
+    return atoms, log_noise, fit_links(atoms, torch.zeros(1, 1, 6), log_noise, torch.ones(1, 1, 6))
+
+
+def test_the_separable_fit_equals_dense_ridge_regression():
+    atoms, log_noise, fit = fit_at(TRANSMITTER + 0.05)
+    columns = torch.stack(
+        [torch.outer(a, e).flatten() for a, e in zip(atoms.array[0, 0], atoms.delay[0, 0])], 1
+    ).cdouble()
+    covariance = columns @ columns.mH + log_noise[0, 0].exp().repeat(16).diag()
+    whitened = torch.linalg.solve(covariance, atoms.observed.flatten().cdouble())
+    torch.testing.assert_close(fit.gains[0, 0].cdouble(), columns.mH @ whitened, atol=1e-3, rtol=0)
+    assert fit.log_determinant.item() == pytest.approx(torch.logdet(covariance).real.item() / 160, abs=1e-3)
+
+
+@pytest.mark.parametrize("clock_m", [0.0, 0.05])
+def test_one_step_recovers_a_small_displacement_and_clock_error(clock_m):
+    start = TRANSMITTER + torch.tensor([0.03, -0.04, 0.02])
+    atoms, _, fit = fit_at(start, clock_m)
+    slack = torch.tensor([[[0, 0, 0, 100 * clock_m, 0, 0]]])
+    step, _, deviation = fuse(fit.information, fit.pull, atoms.basis, 0 * slack, slack, torch.zeros(1, 3))
+    assert (start + step - TRANSMITTER).norm() < 0.005
+    assert deviation[0, 0, 3].item() == pytest.approx(clock_m, abs=0.005)

@@ -15,10 +15,10 @@ from baselines.indoor import config as baseline_config
 from baselines.indoor import train as baseline_train
 from baselines.indoor.base import find_method
 from baselines.indoor.direct_path import DirectPath
+from benchmarks.tables import write_table
 from common.cli import parse
 from common.config import load_preset
-from common.files import write_text
-from common.hardware import describe, pick_device
+from common.hardware import pick_device
 from glocfm import config, train
 from glocfm.checkpoints import build_model, find_checkpoint, load_model
 from glocfm.dataset import captures
@@ -151,10 +151,4 @@ if __name__ == "__main__":
     options = parse(Options)
     for part in options.parts:
         measure = {"equations": equations, "locate": locate, "training": training}[part]
-        header, *rows = measure(options)
-        table = ["| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows)]
-        text = "\n".join(
-            [f"# glocfm_speed_{part}", "", f"{measure.__doc__} Hardware: {describe(CPU)}.", "", *table, ""]
-        )
-        write_text(options.out / f"glocfm_speed_{part}.md", text)
-        print(text)
+        write_table(options.out / f"glocfm_speed_{part}.md", measure.__doc__, measure(options))

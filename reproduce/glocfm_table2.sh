@@ -18,6 +18,7 @@ for dataset in nerf2 nerf2-blocked; do
         run python -m baselines.indoor.train_nerf2 --preset $preset "${options[@]}"
     done
     for labels in 0.25 0.5 0.75; do
+        [[ $dataset == nerf2 ]] || break
         run python -m glocfm.nerf2.train --preset paper --labels $labels --tag labels=$labels "${options[@]}"
     done
     run python -m glocfm.nerf2.train --preset paper "${options[@]}"

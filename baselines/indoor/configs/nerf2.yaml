@@ -1,4 +1,4 @@
-schedule: {steps: 10000, learning_rate: 1e-3, weight_decay: 0.05, mixed_precision: true}
+schedule: {steps: 8000, learning_rate: 1e-3, weight_decay: 0.05, mixed_precision: true}
 
 quick:
   batch_size: 8

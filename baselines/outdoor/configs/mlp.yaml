@@ -5,7 +5,7 @@ depth: 4
 batch_size: 128
 schedule:
   steps: 8000
-  learning_rate: 4.0e-3
+  learning_rate: 3.0e-3
   weight_decay: 0.05
   patience: 10
 

@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from common.errors import InputError
+from common.weights import count_parameters
+from geonr_psw import train
+from geonr_psw.config import Paper
+from geonr_psw.dataset.site import Site
+from geonr_psw.model import backbone, few_shot, prompt
+from geonr_psw.model.adapters import Adapter
+from geonr_psw.model.learning import draw_exemplars, prepare, train_paper
+from geonr_psw.model.network import GeoNRPSW, track_numbers
+from geonr_psw.model.vocabulary import Vocabulary
+
+
+def prepared(config):
+    torch.manual_seed(0)
+    config = replace(config, schedule=replace(config.schedule, mixed_precision=False))
+    model, site = GeoNRPSW(config), Site(config)
+    prepare(model, site)
+    return model, site
+
+
+def test_training_changes_the_adapters_and_not_the_backbone(toy, tmp_path):
+    model = GeoNRPSW(toy())
+    before = {name: value.clone() for name, value in model.named_parameters()}
+    train_paper(model, Site(toy()), tmp_path)
+    changed = {name for name, value in model.named_parameters() if not torch.equal(value, before[name])}
+    assert changed == {name for name in before if not name.startswith("gpt2.")}
+
+
+def test_adapters_and_all_else_that_is_trained_add_under_two_per_cent(toy):
+    model = GeoNRPSW(toy())
+    frozen = sum(value.numel() for value in model.gpt2.parameters())
+    assert len(model.gpt2.h) == 4
+    assert 0 < count_parameters(model.adapters) < count_parameters(model) < 0.02 * frozen
+
+
+def test_without_adapters_the_blocks_give_what_transformers_gives(toy):
+    from transformers import GPT2Model
+
+    model = GeoNRPSW(toy(paper={"layout": "4**"}))
+    reference = backbone.fetch(GPT2Model, n_layer=4).eval()
+    tokens, present = 0.1 * torch.randn(2, 9, 768), torch.ones(2, 9, dtype=torch.bool)
+    present[0, 3:6] = False
+    expected = reference(inputs_embeds=tokens, attention_mask=present.long()).last_hidden_state[:, -1]
+    torch.testing.assert_close(model.transform(tokens, present, None), expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("impairment", ["none", "estimated"])
+def test_a_querys_label_never_changes_its_prediction(toy, impairment):
+    """The labels change before anything is fitted: statistics, bins, exemplars and the filter are covered."""
+    config = toy(impairment=impairment, paper={"shots": 2})
+    model, site = prepared(config)
+    moved = Site(config)
+    moved.links = replace(
+        site.links, position=site.links.position + 500 * (site.links.split != "train")[:, None]
+    )
+    torch.manual_seed(0)
+    other = GeoNRPSW(model.config)
+    prepare(other, moved)
+    expected = model.locate(site.observed("val")).position
+    assert expected.std(0).min() > 0
+    np.testing.assert_array_equal(other.locate(moved.observed("val")).position, expected)
+
+
+def test_exemplars_never_come_from_the_querys_track(toy):
+    model, site = prepared(toy(paper={"shots": 2}))
+    tracks = track_numbers(site.training)
+    drawn = draw_exemplars(np.arange(len(tracks)), tracks, 5, np.random.default_rng(0))
+    assert (tracks[drawn] != tracks[:, None]).all()
+    assert (model.anchor_tracks[model.exemplars(site.training)].numpy() != tracks[:, None]).all()
+
+
+def test_padding_is_invisible_and_exemplars_are_not(toy):
+    model, _ = prepared(toy())
+    fields, labels = model.anchor_fields[None, :2].clone(), torch.zeros(1, 1, 3)
+    fields[:, :, 4:] = torch.nan
+    expected = model(fields, labels, 60.0)
+    fields[:, :, 4:, 1:] = 3.0
+    torch.testing.assert_close(model(fields, labels, 60.0), expected)
+    assert not torch.allclose(model(fields, labels + 1, 60.0), expected, atol=1e-6)
+
+
+def test_words_are_quantile_bins_and_a_ray_is_the_sum_of_its_words():
+    vocabulary = Vocabulary(Paper(kalman="none", bins=8), width=5)
+    values = np.random.default_rng(0).exponential(size=(800, 7)).astype("f")
+    values[:, 6] = np.arange(800) < 3
+    vocabulary.fit(values)
+    words = vocabulary.words(torch.from_numpy(values))
+    assert words[:, 1].bincount().tolist() == [100] * 8
+    assert words[:, 6].tolist() == values[:, 6].tolist()
+    table = torch.einsum("fbc,wfc->fbw", vocabulary.codes(), vocabulary.embed.weight.view(5, 7, -1))
+    torch.testing.assert_close(vocabulary(torch.from_numpy(values)), table[torch.arange(7), words].sum(1))
+
+
+@pytest.mark.parametrize("coarse", [False, True])
+def test_adapter_against_equation_5(coarse):
+    layout = prompt.segments(0, False, None)  # marker, three rays of which the last is padding, prompt, label
+    adapter, hidden = Adapter(64, 4, coarse), torch.randn(1, 6, 64)
+    updated = adapter(hidden, torch.tensor([[1.0, 1, 1, 0, 1, 1]]), prompt.graph(layout, [1, 3, 1, 1], "cpu"))
+    sources = hidden[0, 1:3].mean(0, keepdim=True) if coarse else hidden[0, 1:3]
+    sources, target = (torch.nn.functional.layer_norm(x, (64,)) for x in (sources, hidden[0, 4:5]))
+    weight = 1 + torch.cosine_similarity(sources, target)
+    message = weight / weight.sum() @ adapter.up(torch.nn.functional.gelu(adapter.down(sources)))
+    torch.testing.assert_close(updated[0, 4], hidden[0, 4] + adapter.gate * message, atol=1e-4, rtol=0)
+    assert torch.equal(updated[0, :4], hidden[0, :4])
+
+
+def test_table_7_notation():
+    assert Paper("4*0_2_4*0_4").places() == (4, [0, 2, 4], [0, 4])
+    assert Paper("2*0_4*0_4").canonical_layout() == Paper("2*0_0*0_0").canonical_layout()
+    with pytest.raises(InputError, match="G from 1 to 12"):
+        Paper("13*0*0")
+
+
+def test_head_fine_tuning_uses_only_the_links_that_it_leaves_out(toy):
+    model, site = prepared(toy(paper={"shots": 0}))
+    links = site.observed("val")
+    scored, adapted = few_shot.score(model, links, {"head_shots": "3"})
+    assert len(scored) == len(links) - 5
+    assert not np.allclose(few_shot.score(model, links, {"head_shots": "0"})[1].position, adapted.position)
+    moved = replace(links, position=links.position + 100 * np.isin(links.name, scored.name)[:, None])
+    np.testing.assert_array_equal(
+        few_shot.score(model, moved, {"head_shots": "3"})[1].position, adapted.position
+    )
+
+
+def test_a_run_saves_no_backbone(toy):
+    weights = load_file(train.run(toy()) / "weights.safetensors")
+    assert any(name.startswith("adapters") for name in weights)
+    assert not any(name.startswith("gpt2") for name in weights)
+
+
+def test_a_missing_gpt2_says_how_to_point_at_a_copy(monkeypatch, tmp_path):
+    monkeypatch.setenv("GPT2_DIR", str(tmp_path))
+    with pytest.raises(InputError, match="set GPT2_DIR"):
+        backbone.load_gpt2(1, True)

@@ -14,7 +14,7 @@ fi
 flags=("$@")
 # shellcheck source=reproduce/lib.sh
 source "$here/lib.sh"
-export PYTHON
+export PYTHON ALREADY_SET_UP=1
 failed=()
 for script in "${scripts[@]}"; do
     echo "== $(basename "$script")" >&2

@@ -67,22 +67,24 @@ outside() {
 set_up
 [[ -z $QUICK || $OUT != "$REPOSITORY/outputs" ]] || OUT="$OUT/quick"
 MANIFEST=$(mktemp)
-trap 'rm -f "$MANIFEST"' EXIT
+COMMANDS=$(mktemp)
+trap 'rm -f "$MANIFEST" "$COMMANDS"' EXIT
 RUNS=0
 
-# run python -m MODULE [OPTION...]: trains or reuses a run, and lists its predictions for the report.
+queue() { printf '%s\0' "$@" $QUICK --end-of-command >>"$COMMANDS"; }
+
+# run python -m MODULE [OPTION...]: queues a run to train or reuse, whose predictions go to the report.
 run() {
     RUNS=$((RUNS + 1))
     (((RUNS - ${SHARD%/*}) % ${SHARD#*/} == 0)) || return 0
-    echo "+ $*" >&2
-    "$PYTHON" "${@:2}" --root "$OUT" --reuse "$REUSE" --manifest "$MANIFEST" $QUICK
+    queue "$@" --manifest "$MANIFEST" --root "$OUT" --reuse "$REUSE"
 }
 
-# report python -m MODULE [OPTION...]: draws the table or figure from the runs listed so far.
+# report python -m MODULE [OPTION...]: does the queued runs, then draws the table or figure from them.
 report() {
-    if [[ $SHARD != 1/1 ]]; then
+    [[ $SHARD != 1/1 ]] || queue "$@" --manifest "$MANIFEST" --out "$OUT"
+    "$PYTHON" -m common.batch "$COMMANDS"
+    : >"$COMMANDS"
+    [[ $SHARD == 1/1 ]] ||
         echo "Shard $SHARD of $SCRIPT is done. Gather the shards' runs folders, then run it without --shard." >&2
-    else
-        "$PYTHON" "${@:2}" --manifest "$MANIFEST" --out "$OUT" $QUICK
-    fi
 }

@@ -9,6 +9,7 @@ has_packages() { # PYTHON [REQUIREMENT...]
 }
 
 set_up() { # [REQUIREMENT...] beyond requirements.txt
+    [[ -z ${ALREADY_SET_UP:-} ]] || return 0
     for PYTHON in "${PYTHON:-$REPOSITORY/.venv/bin/python}" python3; do
         has_packages "$PYTHON" "$@" && return
     done

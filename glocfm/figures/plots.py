@@ -21,7 +21,7 @@ def fig1(report: Report) -> None:
     layout, _ = load_room(next(path for path in shipped_rooms("test") if int(path.stem) == room))
     truth = layout.transmitters[sample]
 
-    figure, (plan, close) = new_figure(1, 2, (7.2, 4.4), width_ratios=[1.35, 1])
+    figure, (plan, close) = new_figure(1, 2, (7.2, 4.6), width_ratios=[1.35, 1])
     draw_room(plan, layout.mesh, layout.receivers, rotation_matrix(layout.yaw_pitch_roll))
     plan.plot(*truth[:2], "+", color="black", markersize=13, label="Truth", zorder=6)
     close.plot(0, 0, "+", color="black", markersize=13, zorder=6)
@@ -39,7 +39,7 @@ def fig1(report: Report) -> None:
         aspect="equal",
         xlabel="x − true x (m)",
         ylabel="y − true y (m)",
-        title="Round the truth",
+        title="Close-up",
     )
     figure.legend(loc="outside lower center", ncols=3, title="In brackets: the 3D error")
     report.text(

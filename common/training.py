@@ -70,8 +70,10 @@ def fit(
                     value = objective(rng)
                 (value * world / batches).backward()
                 losses.append(value.detach())
-            if nn.utils.clip_grad_norm_(parameters, schedule.clip_norm).isfinite():
-                optimizer.step()
+            norm = nn.utils.clip_grad_norm_(parameters, schedule.clip_norm)
+            # Fused Adam skips the step if this is set, without the wait for a GPU that an `if` would cost.
+            vars(optimizer)["found_inf"] = (~norm.isfinite()).float()
+            optimizer.step()
             progress.update()
 
         model.eval()

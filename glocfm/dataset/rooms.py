@@ -130,7 +130,7 @@ def observe(
 
 
 def keep_receivers(batch: Batch, chosen: np.ndarray, samples: np.ndarray | slice = slice(None)) -> Batch:
-    channels = batch.channels[samples][:, chosen]
+    channels = batch.channels[samples].index_select(1, as_tensor(chosen, batch.channels.device, np.int64))
     return Batch(batch.scene.with_receivers(chosen), channels, batch.positions[samples], batch.origin)
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from glocfm.dataset.mesh import Mesh
 from glocfm.dataset.radio import Radio
@@ -45,6 +46,8 @@ class Scene:
         )
 
 
-def as_tensor(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    kind = np.complex64 if np.iscomplexobj(array) else np.float32
-    return torch.from_numpy(np.array(array, dtype=kind, order="C")).to(device, non_blocking=True)
+def as_tensor(array: ArrayLike, device: torch.device, kind: type | None = None) -> torch.Tensor:
+    """A single-precision copy, unless `kind` says otherwise. Sending it doesn't wait for a GPU's queue."""
+    kind = kind or (np.complex64 if np.iscomplexobj(array) else np.float32)
+    tensor = torch.from_numpy(np.array(array, dtype=kind, order="C"))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor

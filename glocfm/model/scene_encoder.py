@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from glocfm.dataset.scene import as_tensor
 from glocfm.model.layers import SelfAttention, mlp
 
 NEIGHBOURS = 16
@@ -55,7 +56,7 @@ class OpacityField(nn.Module):
 
     def forward(self, positions: Tensor, features: Tensor, bounds: Tensor) -> Tensor:
         """The opacity ρ ≥ 0 per metre, on a lattice that spans the bounds."""
-        shape = positions.new_tensor(VOXELS)
+        shape = as_tensor(VOXELS, positions.device)
         x, y, z = ((positions - bounds[0]) / (bounds[1] - bounds[0]) * (shape - 1)).round().long().unbind(1)
         values = F.pad(self.reduce(features), (0, 1), value=1.0)
         sums = values.new_zeros(*VOXELS, values.shape[1]).index_put((x, y, z), values, accumulate=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from glocfm.dataset.scene import as_tensor
 from glocfm.model.spectra import AngularBasis
 
 
@@ -22,6 +23,6 @@ class Site:
 
 def candidate_grid(bounds: Tensor, cells: Sequence[int]) -> tuple[Tensor, Tensor]:
     """The centres (M, 3) of equal cells that fill the bounds, and their spacing."""
-    spacing = (bounds[1] - bounds[0]) / bounds.new_tensor(cells)
+    spacing = (bounds[1] - bounds[0]) / as_tensor(cells, bounds.device)
     steps = torch.cartesian_prod(*(torch.arange(count, device=bounds.device) for count in cells))
     return bounds[0] + (steps + 0.5) * spacing, spacing

@@ -63,7 +63,7 @@ class Images:
         self.half_sizes = as_tensor(half_sizes[np.stack([first, last])].transpose(2, 0, 1), device)[
             :, :, None, None
         ]
-        self.reflects = torch.from_numpy(np.stack([first, last]) > 0).to(device)[:, None, None]
+        self.reflects = as_tensor(np.stack([first, last]) > 0, device, bool)[:, None, None]
         self.first_mirror = as_tensor(mirrors[first, :3], device)
         self.route_features = as_tensor(
             np.column_stack(

@@ -53,6 +53,16 @@ def test_early_stopping_returns_the_best_weights(tmp_path):
     )
 
 
+def test_a_step_with_a_gradient_that_is_not_finite_is_skipped(tmp_path):
+    model, scales = nn.Linear(1, 1), [1.0, np.nan, 1.0]
+    before = model.bias.item()
+    schedule = Schedule(3, 0.1, validations=1)
+    fit(
+        model, lambda _: scales.pop() * model(torch.ones(1)).sum(), lambda: {"mean": 0}, schedule, tmp_path, 0
+    )
+    assert model.bias.item() == pytest.approx(before - 0.1 - 0.025, abs=1e-4)
+
+
 def test_divergence_is_reported(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         train(tmp_path, Schedule(2, validations=1), errors=[np.nan])

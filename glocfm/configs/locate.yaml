@@ -4,4 +4,4 @@ start_from: plus
 dataset: wide
 varied: true
 plus: {steps: 4}
-refiner: {steps: 3000, learning_rate: 2e-3, validations: 2}
+refiner: {steps: 1500, learning_rate: 2e-3, validations: 1}

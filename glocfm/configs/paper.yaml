@@ -1,4 +1,5 @@
 # GLocFM as published, on a schedule for two CPU cores. docs/glocfm.md lists the departures.
+seed: 2
 priors: {steps: 500, learning_rate: 1e-2, validations: 2}
 scorer: {steps: 5000, learning_rate: 2e-3, validations: 5, mixed_precision: true}
 joint: {steps: 300, learning_rate: 5e-5, validations: 2, mixed_precision: true}

@@ -1,4 +1,4 @@
-"""Time a training epoch of GeoNR-PSW against the plain build: `python benchmarks/geonr_epoch.py`.
+"""Time a training epoch of GeoNR-PSW against the plain build: `python -m benchmarks.geonr_epoch`.
 
 The plain build has the same four blocks and adapters, but runs in fp32 with a token for each of a ray's seven
 fields. Steps of the two alternate, so that other work on the machine slows both alike.

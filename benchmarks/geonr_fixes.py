@@ -1,4 +1,4 @@
-"""Fixes a second of the two shipped models, on estimated rays: `python benchmarks/geonr_fixes.py`."""
+"""Fixes a second of the two shipped models, on estimated rays: `python -m benchmarks.geonr_fixes`."""
 
 import statistics
 import time

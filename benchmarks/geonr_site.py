@@ -1,4 +1,4 @@
-"""Train GeoNR-PSW+ as a user would, on a table of 10,000 links: `python benchmarks/geonr_site.py`.
+"""Train GeoNR-PSW+ as a user would, on a table of 10,000 links: `python -m benchmarks.geonr_site`.
 
 The table is in UTM-like coordinates, with one draw of estimated rays, no transmitter and no split. The
 streets have fewer links outside their test split, so some appear again with other errors.

@@ -29,7 +29,7 @@ class SiteOptions(RunOptions):
     """The strongest rays kept of each link."""
     seed: int = 0
     batch_size: int = 64
-    schedule: Schedule = Schedule()  # noqa: RUF009 (it is frozen)
+    schedule: Schedule = Schedule()
 
     def __post_init__(self) -> None:
         if not 0 < self.labels <= 1:
@@ -95,6 +95,8 @@ class Plus:
     """Draw the rays' errors anew for every batch."""
     consensus: bool = True
     """Where rays are exact, finish with their geometric consensus, if it helps on validation data."""
+    self_training: bool = False
+    """With --labels below 1, train for as long again, with the tracker's fixes as the missing labels."""
     likelihood_weight: float = 0.4
 
 

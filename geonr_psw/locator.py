@@ -71,10 +71,10 @@ class Locator(nn.Module):
             radius[links.heard] = spread * factor
         return Fixes(position, radius)
 
-    def fit(self, site: Site, loss: training.Loss, folder: Path) -> dict:
+    def fit(self, site: Site, loss: training.Loss, folder: Path, stage: str = "training") -> dict:
         """Train with early stopping on the mean validation error."""
         validate = lambda: metrics.error_summary(self.validation_errors(site)[0])  # noqa: E731
-        return training.fit(self, loss, validate, site.options.schedule, folder, site.options.seed)
+        return training.fit(self, loss, validate, site.options.schedule, folder, site.options.seed, stage)
 
     @torch.no_grad()
     def validation_errors(self, site: Site) -> tuple[np.ndarray, np.ndarray]:

@@ -1,10 +1,11 @@
 """Tables 3 and 4."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
-from common import metrics
+from common import metrics, runs
 from common.report import Report, Result
 from geonr_psw.figures.cells import PAPER, PLUS, RAYS, beside_paper, budget, headings
 from geonr_psw.figures.published import BANDS, METRICS
@@ -43,7 +44,23 @@ def table3(report: Report, dataset: str) -> None:
         for row in rows(method, impairment)
     ]
     report.table(f"Our additions on {dataset}", ["Method", "Rays", "Band", *BOTH_SPLITS], additions)
+    across = report.select(dataset=dataset, split="test", band="2.8", trained_on="60")
+    report.table(
+        f"60 GHz → 2.8 GHz on {dataset}, by whether 60 GHz reaches the link: mean test error in metres",
+        ["Method", "Rays", "Reached", "Not reached", "Share not reached"],
+        [by_coverage(report, result) for result in across],
+    )
     report.text(budget(report.select(dataset=dataset)))
+
+
+def by_coverage(report: Report, result: Result) -> list[str]:
+    """Where the training band has no signal, a model has no labels either."""
+    reached = report.select(dataset=result.dataset, split="test", band="60")[0].tables[0]
+    places = set(map(tuple, reached[runs.TRUTH].to_numpy()))
+    flags = np.array([tuple(place) in places for place in result.tables[0][runs.TRUTH].to_numpy()], int)
+    marked = replace(result, tables=[table.assign(reached=flags) for table in result.tables])
+    means = [report.cell(marked.subset("reached", flag), "mean", 2) for flag in (1, 0)]
+    return [result.method, RAYS[result.setting.get("impairment")], *means, f"{1 - flags.mean():.1%}"]
 
 
 def table4(report: Report, dataset: str) -> None:

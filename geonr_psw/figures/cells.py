@@ -26,7 +26,11 @@ def budget(results: Sequence[Result]) -> str:
     """The training budget, as the runs recorded it."""
     records = [record for result in results for record in result.records if record.get("stages")]
     budgets = {
-        "{}, {schedule[steps]:,} steps of {batch_size} links".format(record["method"], **record["config"])
+        "{}, {:,} steps of {batch_size} links".format(
+            record["method"],
+            len(record["stages"]) * record["config"]["schedule"]["steps"],
+            **record["config"],
+        )
         for record in records
     }
     hardware = sorted({record["hardware"] for record in records})

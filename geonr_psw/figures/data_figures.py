@@ -80,7 +80,9 @@ def fig5(report: Report, root: Path) -> None:
         rays = links.rays[:, :KEPT][np.isfinite(links.rays[:, :KEPT, field.POWER])].astype(float)
         azimuth, zenith = np.degrees(rays[:, [field.AOD_AZIMUTH, field.AOD_ZENITH]]).T
         energy = 10 ** (rays[:, field.POWER] / 10)
-        image, *edges = np.histogram2d(azimuth, zenith, (72, 45), ((-180, 180), (75, 165)), weights=energy / energy.sum())
+        image, *edges = np.histogram2d(
+            azimuth, zenith, (72, 45), ((-180, 180), (75, 165)), weights=energy / energy.sum()
+        )
         mesh = panel.pcolormesh(*edges, 10 * np.log10(image.T + 1e-9), vmin=-70, vmax=-10, rasterized=True)
         panel.set(title=f"{band} GHz", xlabel="Departure azimuth (°)", ylabel="Departure zenith (°)")
         panel.invert_yaxis()

@@ -57,7 +57,7 @@ def published(
 ) -> tuple[float, str] | None:
     """The paper's figure for a row of the script's table, if it has one."""
     keys = parse_setting(setting)
-    if "band" not in keys or keys.keys() & {"impairment", "los", "tracking"}:
+    if "band" not in keys or keys.keys() & {"impairment", "los", "tracking", "reached"}:
         return None
     row: tuple[float, ...] = ()
     names: tuple[str, ...] = METRICS

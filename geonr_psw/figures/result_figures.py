@@ -71,9 +71,9 @@ def fig9(report: Report, dataset: str) -> None:
             changes = np.array(
                 [[change(report, result, found[0], m) for result in found[1:]] for m in HEADINGS]
             )
-            heat.imshow(changes, cmap="RdBu_r", vmin=-70, vmax=70, aspect="auto")
+            heat.imshow(changes, cmap="RdBu_r", vmin=-120, vmax=120, aspect="auto")
             for (row, column), value in np.ndenumerate(changes):
-                heat.text(column, row, f"{value:+.0f}", ha="center", va="center")
+                heat.text(column, row, f"{value:+.1f}", ha="center", va="center")
             heat.set_xticks(range(len(found) - 1), range(1, len(found)))
             heat.set_yticks(range(len(HEADINGS)), HEADINGS.values())
             heat.set(xlabel="k", title=f"{band} GHz: change from k = 0 (%)")
@@ -138,6 +138,7 @@ def fig12(report: Report, dataset: str) -> None:
             panel.plot(angles, [*relative, relative[0]], label=group, **plots.style(2 * slot))
         panel.set_xticks(angles[:-1], [name for band in BANDS for name in headings(METRICS, f"{band} GHz\n")])
         panel.tick_params(axis="x", pad=10)
-        panel.set(title=f"{title}: validation error over the mean of all layouts", rlim=(0.7, None))
+        panel.set(title=f"{title}: validation error over the mean of all layouts", rlim=(0.7, 1.15))
+        panel.set_rticks([0.8, 0.9, 1.0, 1.1])
         panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4)
     report.figure(figure, f"_{dataset}")

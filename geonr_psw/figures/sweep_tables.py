@@ -46,16 +46,17 @@ def table6(report: Report, dataset: str) -> None:
     def rows(method: str, impairment: str | None) -> list[list[str]]:
         lines = []
         for result in report.select(method, dataset, impairment=impairment, split="test"):
-            band, labels = result.setting["band"], result.setting.get("labels")
-            validation = report.select(
-                method, dataset, impairment=impairment, split="val", band=band, labels=labels
-            )
+            same = [other for other in report.select(method, dataset) if other.setting == result.setting]
+            validation = [other for other in same if other.split == "val"]
             cells = [
                 cell
                 for found in (validation, [result])
                 for cell in beside_paper(report, found, TABLE_6_METRICS)
             ]
-            lines.append([f"{band} GHz", labels or "1", *cells])
+            labels = result.setting.get("labels", "1") + (
+                ", self-trained" if "self_training" in result.setting else ""
+            )
+            lines.append([f"{result.setting['band']} GHz", labels, *cells])
         return lines
 
     header = ["Band", "Labels", *headings(TABLE_6_METRICS, "Val"), *headings(TABLE_6_METRICS, "Test")]

@@ -1,6 +1,7 @@
 """Few-shot adaptation (Section 3.4): k reference links of a new episode fine-tune the head."""
 
 import copy
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -13,6 +14,8 @@ from geonr_psw.model.network import GeoNRPSW
 
 MOST_SHOTS = 5
 STEPS, LEARNING_RATE = 10, 3e-4  # chosen on validation data
+# Only the head changes with k, so GPT-2 reads each split once.
+SUMMARIES: WeakKeyDictionary[GeoNRPSW, dict[bytes, torch.Tensor]] = WeakKeyDictionary()
 
 
 @torch.enable_grad()
@@ -32,7 +35,10 @@ def score(model: GeoNRPSW, links: Links, condition: dict[str, str]) -> tuple[Lin
     """Five links of each episode are set aside whatever k is, so that every k is scored on the same rest."""
     if condition["head_shots"] not in map(str, range(MOST_SHOTS + 1)):
         raise InputError(f"--score head_shots={condition['head_shots']}: must be 0 to {MOST_SHOTS}")
-    summaries, episodes = model.summaries(links, model.fields(links)), episode_of(links)
+    known, key = SUMMARIES.setdefault(model, {}), links.rays.tobytes()
+    if key not in known:
+        known[key] = model.summaries(links, model.fields(links))
+    summaries, episodes = known[key], episode_of(links)
     position, scored = np.empty((len(links), 3)), np.ones(len(links), bool)
     for episode in np.unique(episodes):
         members = np.flatnonzero(episodes == episode)

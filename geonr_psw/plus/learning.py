@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from common import training
 from geonr_psw.dataset.impairment import Noise, impair
 from geonr_psw.dataset.links import POWER, strongest_first
 from geonr_psw.dataset.site import Site
@@ -39,34 +40,47 @@ def negative_log_likelihood(error: torch.Tensor, covariance: torch.Tensor) -> to
     return 4 * (whitened.square().sum((1, 2)) / 5).log1p() + factor.diagonal(dim1=1, dim2=2).log().sum(-1)
 
 
-def train_plus(locator: PlusLocator, site: Site, folder: Path) -> dict[str, Any]:
-    options, training = locator.config.plus, site.training
-    locator.survey(site, origin=site.transmitter)
-    # Measured rays carry one draw of their errors. More of the same keeps the network from learning it.
-    jitter = Noise(*(JITTER * value for value in astuple(measure_noise(training, site.transmitter))))
-    rays = training.rays if options.fresh_noise else site.observed("train").rays[site.labelled("train")]
+def make_loss(locator: PlusLocator, site: Site, rays: np.ndarray, positions: np.ndarray) -> training.Loss:
+    """The distance after each round, and the likelihood of the last. `rays` are as in the files."""
+    options, count, noise = locator.config.plus, site.options.rays, site.noise
+    if site.options.impairment == "none":
+        # Measured rays carry one draw of their errors. More of the same keeps the network from learning it.
+        noise = Noise(*(JITTER * value for value in astuple(measure_noise(site.training, site.transmitter))))
+    if not options.fresh_noise:
+        rays = site.observe(rays, np.random.default_rng([0, 0]))
     floor = 1e-8 * torch.eye(3, device=locator.origin.device)
 
     def loss(rng: np.random.Generator) -> torch.Tensor:
-        index = rng.integers(len(training), size=site.options.batch_size)
+        index = rng.integers(len(rays), size=site.options.batch_size)
         batch = as_another_band(rays[index], rng) if options.augment else rays[index]
-        if options.fresh_noise:
-            exact = site.options.impairment == "none"
-            batch = impair(batch, jitter if exact else site.noise, rng, site.options.rays)
-        target, estimates = locator.to_local(training.position[index]), locator(batch)
-        distance = sum((position - target).norm(dim=-1).mean() for position, _ in estimates[:-1]) / len(
-            estimates
-        )
+        estimates = locator(impair(batch, noise, rng, count) if options.fresh_noise else batch)
+        target = locator.to_local(positions[index])
+        *earlier, last = ((position - target).norm(dim=-1).mean() for position, _ in estimates)
         position, covariance = estimates[-1]
-        distance = distance + (position - target).norm(dim=-1).mean()
-        likelihood = negative_log_likelihood(position - target, covariance + floor).mean()
-        return distance / ERROR_UNIT + options.likelihood_weight * likelihood.float()
+        likelihood = negative_log_likelihood(position - target, covariance + floor).mean().float()
+        return (sum(earlier) / len(estimates) + last) / ERROR_UNIT + options.likelihood_weight * likelihood
 
-    log = locator.fit(site, loss, folder)
+    return loss
+
+
+def guessed_labels(locator: PlusLocator, site: Site) -> np.ndarray:
+    """A position for every training link: its label if that is known, else the tracker's fix."""
+    positions = locate_tracked(locator, site.observed("train")).position
+    positions[site.labelled("train")] = site.training.position
+    return positions
+
+
+def train_plus(locator: PlusLocator, site: Site, folder: Path) -> dict[str, Any]:
+    options = locator.config.plus
+    locator.survey(site, origin=site.transmitter)
+    stages = [locator.fit(site, make_loss(locator, site, site.training.rays, site.training.position), folder)]
+    if options.self_training:
+        loss = make_loss(locator, site, site.split("train").rays, guessed_labels(locator, site))
+        stages.append(locator.fit(site, loss, folder, "self-training"))
     if options.consensus and site.options.impairment == "none":
         locator.tune(site, locator.consensus_cost, CONSENSUS_COSTS)
     calibrate_tracker(locator, site)
-    return {"stages": [log], "transmitter": site.transmitter.round(3).tolist()}
+    return {"stages": stages, "transmitter": site.transmitter.round(3).tolist()}
 
 
 def calibrate_tracker(locator: PlusLocator, site: Site) -> None:

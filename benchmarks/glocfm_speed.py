@@ -34,7 +34,8 @@ ROOMS = RoomSplits(config.RoomOptions())["test"]
 
 @dataclass(frozen=True)
 class Options:
-    parts: tuple[str, ...] = ("equations", "locate", "training")
+    parts: tuple[str, ...] = ("equations", "locate")
+    """Any of equations, locate and training."""
     rooms: Path = Path("outputs/other-rooms")
     """Written by benchmarks/other_rooms.py."""
     out: Path = Path("outputs")

@@ -2,6 +2,8 @@
 
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,11 +16,22 @@ def pick_device(name: str = "auto") -> torch.device:
     if name not in ("auto", "cpu", "cuda") or (name == "cuda" and not torch.cuda.is_available()):
         raise InputError(f"--device {name}: this machine has no such device")
     if name == "cpu" or not torch.cuda.is_available():
-        # Denormal numbers, which small gradients and softmax tails produce, slow a CPU several times over.
-        torch.set_flush_denormal(True)
         return torch.device("cpu")
     torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
     return torch.device("cuda", torch.cuda.current_device())
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Small gradients make denormal numbers, which slow a CPU several times over.
+
+    Flushing them must not outlast training: it crashes SciPy's KDTree on points with a coordinate of zero.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def describe(device: torch.device) -> str:

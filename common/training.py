@@ -21,6 +21,7 @@ from common.weights import learned_state, load_state, save_tensors
 Loss = Callable[[np.random.Generator], torch.Tensor]
 
 
+@hardware.flushing_denormals()
 def fit(
     model: nn.Module,
     loss: Loss,

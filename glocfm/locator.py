@@ -15,7 +15,7 @@ from common.errors import InputError
 from common.geometry import SPEED_OF_LIGHT
 from common.hardware import pick_device
 from glocfm.checkpoints import find_checkpoint, load_model, read_config
-from glocfm.dataset.channels import restart_clocks, squared_magnitude
+from glocfm.dataset.channels import peak_delay_s, restart_clocks, squared_magnitude
 from glocfm.dataset.csi_files import check_shape
 from glocfm.dataset.furniture import box_mesh
 from glocfm.dataset.scans import build_scene, read_surfaces
@@ -28,8 +28,9 @@ CHUNK_VALUES = 2**23
 CHUNK_SAMPLES = 128
 # A fix with a larger radius is tried again without trusting the clocks.
 DOUBTFUL_M = 0.35
-# The share of a link's power that must arrive while a path through the room could.
+# A sample's clocks are checked if less than this share of its power is in one path that the room allows.
 ON_TIME = 0.2
+EARLIEST_S = -12e-9
 KEPT_SITES = 6
 
 
@@ -78,6 +79,7 @@ class Locator:
                 f"the height {height:g} is outside the room, whose z runs from {floor:.2f} to {ceiling:.2f}"
             )
         self.origin = self.scene.bounds.mean(0)
+        self.latest_s = float(np.linalg.norm(np.ptp(self.scene.bounds, axis=0))) / SPEED_OF_LIGHT + 30e-9
         self.centred = self.scene.moved(self.origin, np.eye(3))
         self.sites: dict[Any, Any] = {}
 
@@ -138,6 +140,11 @@ class Locator:
         values, freed = columns_of(fix), np.zeros(len(csi), bool)
         if self.is_plus and self.varied and self.survey.synchronised:
             late = (on_time < ON_TIME).cpu().numpy()
+            if late.any():  # or merely noisy
+                peak_s = peak_delay_s(self.survey.radio(csi.shape[3]), csi[late])
+                late[late] = (
+                    (((peak_s < EARLIEST_S) | (peak_s > self.latest_s)).float().mean(1) >= 0.5).cpu().numpy()
+                )
             retry = np.flatnonzero(late | ~(values[:, 3] < DOUBTFUL_M))
             if len(retry):
                 second = columns_of(self.fix(csi[retry], receivers, synchronised=False)[0])
@@ -157,8 +164,7 @@ class Locator:
             if self.height is None
             else [torch.full((len(csi),), self.height - self.origin[2], device=self.device)]
         )
-        longest_s = np.linalg.norm(np.ptp(self.scene.bounds, axis=0)) / SPEED_OF_LIGHT + 30e-9
-        delays_s = torch.arange(-5e-9, longest_s, 0.5 / radio.bandwidth_hz, device=self.device)
+        delays_s = torch.arange(0, self.latest_s, 0.5 / radio.bandwidth_hz, device=self.device)
         timely = squared_magnitude(channels[:, :, :1] @ basis.response(delays_s).mH).amax(-1)[..., 0]
         total = squared_magnitude(csi[:, :, 0] / radio.gain_at_one_metre).mean(-1)
         return self.model(site, channels, *known), (timely / total).median(1).values

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The weights that glocfm.locate ships: their radius, and other clocks, maps, arrays and bands.
-# Takes 3 minutes from shipped weights. Retraining takes 25 minutes and needs Sionna RT.
+# Takes 3 minutes from shipped weights. --retrain takes 35 minutes and needs Sionna RT.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

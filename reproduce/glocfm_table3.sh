@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's Table 3: the grid's size, the learned scorer, the reflections, and our departures.
-# Takes 2 minutes from shipped weights. Retraining takes 3 hours and needs Sionna RT.
+# Trains for about 2 hours, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

@@ -153,7 +153,8 @@ def fig4(report: Report) -> None:
 
 def curves(report: Report) -> None:
     results = [result for result in report.results if result.records[0]["stages"]]
-    figure, panels = new_figure(2, -(-len(results) // 2), (8.4, 4.2), squeeze=False)
+    rows = -(-len(results) // 4)
+    figure, panels = new_figure(rows, min(4, len(results)), (8.4, 0.4 + 2 * rows), squeeze=False)
     for axes, result in zip(panels.flat, results):
         done, points = 0, []
         for stage in result.records[0]["stages"]:
@@ -171,7 +172,5 @@ def curves(report: Report) -> None:
         report.measure(result, "mean")
     for axes in panels.flat[len(results) :]:
         axes.remove()
-    report.text(
-        "Validation error while the weights of Table 1 trained. Wi-GATr is validated on the power that it predicts."
-    )
+    report.text("Validation error while the weights of Table 1 trained.")
     report.figure(figure)

@@ -80,7 +80,7 @@ def table1(report: Report) -> None:
     machines = ", ".join(sorted({result.records[0]["cost"]["hardware"] for result in results}))
     report.text(
         f"Time per fix includes each room's set-up, shared among its samples, and was measured on: {machines}. "
-        "Runs on a GPU shared it with others; docs/speed.md has every method's training time on two cores."
+        "Training times are wall-clock, on a machine that may have had other work."
     )
 
 

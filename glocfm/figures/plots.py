@@ -29,7 +29,7 @@ def fig1(report: Report) -> None:
     for method, table in tables.items():
         fix = table.loc[(room, sample)]
         look = style(method) | {"linestyle": "none", "markersize": 7, "zorder": 5}
-        plan.plot(fix["x"], fix["y"], label=f"{method} ({fix['error']:.2f} m)", **look)
+        plan.plot(fix["x"], fix["y"], label=f"{method} ({fix['error']:.3f} m)", **look)
         close.plot(fix["x"] - truth[0], fix["y"] - truth[1], **look)
         rows.append([method, *(f"{fix[name]:.3f}" for name in [*runs.ESTIMATE, "error"])])
     plan.set_title(f"Test room {room}, from above")

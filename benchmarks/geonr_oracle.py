@@ -35,4 +35,6 @@ if __name__ == "__main__":
     sites = {"streets, 2.8 GHz": SiteOptions(band="2.8"), "streets, 60 GHz": SiteOptions(band="60")}
     sites |= {"chanformer": SiteOptions(data=Path(path)) for path in sys.argv[1:]}
     for name, options in sites.items():
-        print(f"{name}: mean test error {mean_error(Site(options).observed('test').rays):.2f} m, from ten rays")
+        print(
+            f"{name}: mean test error {mean_error(Site(options).observed('test').rays):.2f} m, from ten rays"
+        )

@@ -9,4 +9,4 @@ schedule:
 
 quick:
   batch_size: 4
-  schedule: {steps: 2, validations: 2}
+  schedule: {steps: 2, validations: 1}

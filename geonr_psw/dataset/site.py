@@ -15,7 +15,7 @@ from geonr_psw.dataset.survey import find_transmitter
 SPLITS = ("train", "val", "test")
 VALIDATION_SHARE = 0.15
 FEWEST_LINKS = 20
-QUICK_LINKS = {"train": 160, "val": 24, "test": 24}
+QUICK_LINKS = {"train": 160, "val": 12, "test": 12}
 
 
 class Site:

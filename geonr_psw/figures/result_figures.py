@@ -40,7 +40,9 @@ def fig7(report: Report, dataset: str) -> None:
 
 
 def fig8(report: Report, dataset: str) -> None:
-    figure, axes = plots.new_figure(1, 2, (9.0, 4.2), subplot_kw={"projection": "3d"})
+    figure, axes = plots.new_figure(
+        1, 2, (9.0, 4.2), subplot_kw={"projection": "3d", "computed_zorder": False}
+    )
     for panel, band in zip(axes, BANDS):
         result = same_band(report, dataset, band, "test")[0]
         table = result.tables[0]
@@ -55,7 +57,7 @@ def fig8(report: Report, dataset: str) -> None:
         )
         title = f"{dataset}, {band} GHz, test: mean error {report.cell(result, 'mean', 2)} m"
         panel.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)", title=title)
-        panel.set_box_aspect((1, 1, 0.35), zoom=0.9)
+        panel.set_box_aspect((1, 1, 0.35), zoom=0.82)
     axes[0].legend()
     report.figure(figure, f"_{dataset}")
 

@@ -35,7 +35,9 @@ def locate(folder: Path, csi: Path) -> tuple[pd.DataFrame, float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         files = ["--scene", folder / "scene.ply", "--receivers", folder / "receivers.yaml", "--csi", csi]
         started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "glocfm.locate", *files, "--out", f"{scratch}/p.csv"])
+        process = subprocess.Popen(
+            [sys.executable, "-m", "glocfm.locate", *files, "--out", f"{scratch}/p.csv"]
+        )
         usage = os.wait4(process.pid, 0)[2]
         return pd.read_csv(f"{scratch}/p.csv"), time.perf_counter() - started, usage.ru_maxrss / 1024
 
@@ -47,7 +49,9 @@ def accuracy(options: Options) -> list[list[str]]:
         ours = np.linalg.norm(fixes[runs.ESTIMATE].to_numpy() - room.positions, axis=1)
         theirs = runs.with_error(predict(DirectPath(0), [room], torch.device("cpu"), Condition()))["error"]
         cells = [f"{measure(errors):.3f}" for errors in (ours, theirs) for measure in (np.mean, np.median)]
-        rows.append([folder.name, str(len(ours)), *cells[:2], f"{(ours <= fixes['radius90']).mean():.0%}", *cells[2:]])
+        rows.append(
+            [folder.name, str(len(ours)), *cells[:2], f"{(ours <= fixes['radius90']).mean():.0%}", *cells[2:]]
+        )
     return rows
 
 

@@ -10,6 +10,8 @@ from common.hardware import describe
 
 def write_table(path: Path, about: str, rows: list[list[str]]) -> None:
     lines = ["| " + " | ".join(row) + " |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:])]
-    text = "\n".join([f"# {path.stem}", "", f"{about} Hardware: {describe(torch.device('cpu'))}.", "", *lines, ""])
+    text = "\n".join(
+        [f"# {path.stem}", "", f"{about} Hardware: {describe(torch.device('cpu'))}.", "", *lines, ""]
+    )
     write_text(path, text)
     print(text)

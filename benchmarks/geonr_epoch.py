@@ -1,10 +1,9 @@
 """Time a training epoch of GeoNR-PSW against the plain build: `python -m benchmarks.geonr_epoch`.
 
 The plain build has the same four blocks and adapters, but runs in fp32 with a token for each of a ray's seven
-fields. Steps of the two alternate, so that other work on the machine slows both alike.
+fields. Times are the CPU time of one thread, which other work on the machine hardly changes.
 """
 
-import statistics
 import time
 from collections.abc import Callable
 
@@ -20,7 +19,7 @@ from geonr_psw.model import prompt
 from geonr_psw.model.learning import make_loss
 from geonr_psw.model.network import GeoNRPSW
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 def plain_loss(model: GeoNRPSW, config: Config) -> Callable[[], torch.Tensor]:
@@ -34,27 +33,28 @@ def plain_loss(model: GeoNRPSW, config: Config) -> Callable[[], torch.Tensor]:
 
 
 def main() -> None:
+    torch.set_num_threads(1)
     device, config = hardware.pick_device("cpu"), load_preset(Config, PRESETS, "paper")
     model, site, rng = GeoNRPSW(config), Site(config), np.random.default_rng(0)
     loss = make_loss(model, site)
     optimizer = torch.optim.Adam([value for value in model.parameters() if value.requires_grad], 1e-4)
 
     def step(build: Callable[[], torch.Tensor], mixed_precision: bool) -> float:
-        started = time.perf_counter()
+        started = time.process_time()
         optimizer.zero_grad()
         with hardware.autocast(device, mixed_precision):
             value = build()
         value.backward()
         optimizer.step()
-        return time.perf_counter() - started
+        return time.process_time() - started
 
     builds = {
         "plain: fp32, a token a field": (plain_loss(model, config), False),
         "a token a ray, fp32": (lambda: loss(rng), False),
         "ours: a token a ray, bf16": (lambda: loss(rng), True),
     }
-    rounds = [[step(*build) for build in builds.values()] for _ in range(ROUNDS + 1)]
-    seconds = [statistics.median(times) for times in zip(*rounds[1:])]
+    rounds = [[step(*build) for build in builds.values()] for _ in range(ROUNDS)]
+    seconds = [min(times) for times in zip(*rounds)]
     print(f"{hardware.describe(device)}; an epoch is {len(site.training)} links")
     for name, each in zip(builds, seconds):
         epoch = each * len(site.training) / config.batch_size
@@ -62,7 +62,7 @@ def main() -> None:
             f"{name:30} {each:6.2f} s a step {epoch:6.0f} s an epoch {seconds[0] / each:5.1f} times as fast"
         )
     steps = config.schedule.steps
-    print(f"The default {steps} steps would take {seconds[-1] * steps / 60:.0f} minutes")
+    print(f"The default {steps} steps would take {seconds[-1] * steps / 60:.0f} minutes of CPU time")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,8 @@ def mean_error(rays: np.ndarray) -> float:
 
 if __name__ == "__main__":
     sites = {"streets, 2.8 GHz": SiteOptions(band="2.8"), "streets, 60 GHz": SiteOptions(band="60")}
-    sites |= {"chanformer": SiteOptions(data=Path(path)) for path in sys.argv[1:]}
+    if len(sys.argv) > 1:
+        sites["chanformer"] = SiteOptions(data=Path(sys.argv[1]))
     for name, options in sites.items():
         print(
             f"{name}: mean test error {mean_error(Site(options).observed('test').rays):.2f} m, from ten rays"

@@ -4,6 +4,7 @@ The table is in UTM-like coordinates, with one draw of estimated rays, no transm
 streets have fewer links outside their test split, so some appear again with other errors.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -35,7 +36,8 @@ def main(folder: Path) -> None:
     started = time.perf_counter()
     options = ["--preset", "plus", "--data", str(folder / "site.csv"), "--out", str(folder / "run")]
     subprocess.run([sys.executable, "-m", "geonr_psw.train", *options], check=True)
-    print(f"Training took {(time.perf_counter() - started) / 60:.1f} minutes")
+    minutes, cpu_minutes = (time.perf_counter() - started) / 60, os.times().children_user / 60
+    print(f"Training took {minutes:.1f} minutes, and {cpu_minutes:.1f} minutes of CPU time")
     for tracking in (False, True):
         fixes = locate(folder / "run", folder / "new.csv", tracking)
         error = np.linalg.norm(fixes[list("xyz")] - new.position - ORIGIN, axis=1)

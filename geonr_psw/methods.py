@@ -44,7 +44,7 @@ METHODS = {
         0.6,
         "GPT-2 (551 MB, downloaded once)",
     ),
-    "plus": Method("GeoNR-PSW+", PlusLocator, train_plus, {"tracking": tracker.score}, 0.025, "5 MB of disk"),
+    "plus": Method("GeoNR-PSW+", PlusLocator, train_plus, {"tracking": tracker.score}, 0.035, "5 MB of disk"),
 }
 
 

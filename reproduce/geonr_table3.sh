@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# GeoNR-PSW Table 3: both bands, and across bands. 3 minutes from shipped weights; 3 hours with --retrain.
+# GeoNR-PSW Table 3: both bands, and across bands. 2 minutes from shipped weights; 3 hours with --retrain.
 # shellcheck source=reproduce/lib_geonr.sh
 source "$(dirname "$0")/lib_geonr.sh"
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# GeoNR-PSW Table 4: all methods, on exact and estimated rays. 4 minutes from shipped weights; ChanFormer adds 2 hours.
+# GeoNR-PSW Table 4: all methods, on exact and estimated rays. 3 minutes from shipped weights; ChanFormer adds 2 hours.
 # shellcheck source=reproduce/lib_geonr.sh
 source "$(dirname "$0")/lib_geonr.sh"
 

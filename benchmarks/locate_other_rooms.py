@@ -1,6 +1,5 @@
 """Error and memory of the `glocfm.locate` command. Run python -m benchmarks.other_rooms first."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,12 +19,18 @@ from glocfm.dataset import captures
 from glocfm.evaluation import Condition, predict
 
 EXAMPLE = Path(__file__).parents[1] / "glocfm" / "example"
+# The command reports its own peak (Linux only), since a child's `ru_maxrss` starts from its parent's.
+MEASURED = """
+import pathlib, runpy
+runpy.run_module("glocfm.locate", run_name="__main__")
+print(pathlib.Path("/proc/self/status").read_text())
+"""
 
 
 @dataclass(frozen=True)
 class Options:
     rooms: Path = Path("outputs/other-rooms")
-    sizes: tuple[int, ...] = (1, 1000, 10_000, 100_000)
+    sizes: tuple[int, ...] = (1, 1000, 100_000)
     """The largest needs 3.3 GB of temporary disk."""
     out: Path = Path("outputs")
 
@@ -35,11 +40,11 @@ def locate(folder: Path, csi: Path) -> tuple[pd.DataFrame, float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         files = ["--scene", folder / "scene.ply", "--receivers", folder / "receivers.yaml", "--csi", csi]
         started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, "-m", "glocfm.locate", *files, "--out", f"{scratch}/p.csv"]
+        status = subprocess.check_output(
+            [sys.executable, "-c", MEASURED, *files, "--out", f"{scratch}/p.csv"], text=True
         )
-        usage = os.wait4(process.pid, 0)[2]
-        return pd.read_csv(f"{scratch}/p.csv"), time.perf_counter() - started, usage.ru_maxrss / 1024
+        peak_kb = int(status.split("VmHWM:")[1].split()[0])
+        return pd.read_csv(f"{scratch}/p.csv"), time.perf_counter() - started, peak_kb / 1024
 
 
 def accuracy(options: Options) -> list[list[str]]:

@@ -32,8 +32,8 @@ def read_columns(path: Path, required: Sequence[str], max_megabytes: int = 500) 
     repeated = [name for name in names if name and names.count(name) > 1]
     if repeated or not cells:
         raise InputError(f"{path}: " + (f"two columns are named {repeated[0]}" if repeated else "no rows"))
-    table = pd.DataFrame(list(cells.values()), index=list(cells), dtype=str)
-    table = table.reindex(columns=range(len(names))).set_axis(names, axis=1).fillna("").astype(str)
+    padded = [row[: len(names)] + [""] * (len(names) - len(row)) for row in cells.values()]
+    table = pd.DataFrame(padded, index=list(cells), columns=names, dtype=str)
     table = table.loc[:, table.columns != ""].apply(lambda column: column.str.strip())
     table.attrs["decimal_comma"] = separator != ","
     return table

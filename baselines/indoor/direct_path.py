@@ -26,10 +26,16 @@ def direct_paths(site: Poses, points: Tensor) -> tuple[Tensor, Tensor]:
     return steering(site.radio, offset @ site.rotations / length[..., None]), length / SPEED_OF_LIGHT
 
 
+def unit_response(radio: Radio, delay_s: Tensor, taps: int) -> Tensor:
+    """Some of a path leaks before the first tap. Left unscaled, that would pull ranges towards whole taps."""
+    response = delay_taps(radio, delay_s.device, taps).response(delay_s)
+    return response * (squared_magnitude(response).sum(-1, keepdim=True) + 1e-3).rsqrt()
+
+
 def matched_filters(site: Poses, points: Tensor, taps: int) -> Tensor:
     """(R, antennas × taps, N): a flattened channel times this is its projection on each point's direct path."""
     array, delay_s = direct_paths(site, points)
-    response = delay_taps(site.radio, points.device, taps).response(delay_s)
+    response = unit_response(site.radio, delay_s, taps)
     return (array[..., None] * response[..., None, :]).flatten(-2).mT.conj() / array.shape[-1] ** 0.5
 
 
@@ -81,14 +87,13 @@ class DirectPath(Baseline):
         position = site.points[torch.cat(coarse)]
         moves = torch.cartesian_prod(*[torch.arange(-1.0, 2, device=self.device)] * 3) * site.spacing
         offsets_s = torch.tensor(self.clock_offsets_s, device=self.device)
-        basis = delay_taps(poses.radio, self.device, TAPS)
         for scale in (SHRINK**move for move in range(MOVES)):
             points = (position[:, None] + scale * moves).clamp(*poses.bounds)
             array, delay_s = direct_paths(poses, points)
             beams = array.conj() @ channels / array.shape[-1] ** 0.5
-            projections = (beams[..., None, :] * basis.response(delay_s[..., None] + offsets_s).conj()).sum(
-                -1
-            )
+            projections = (
+                beams[..., None, :] * unit_response(poses.radio, delay_s[..., None] + offsets_s, TAPS).conj()
+            ).sum(-1)
             best = self.likelihood(squared_magnitude(projections).amax(-1)).argmax(1)
             position = points[torch.arange(len(points)), best]
         return Fix(position)

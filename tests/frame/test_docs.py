@@ -8,7 +8,7 @@ import pytest
 REPOSITORY = Path(__file__).parents[2]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 LINK = re.compile(r"\]\(([^)#]+)[^)]*\)")
-FIGURE = re.compile(r"(?<![\d.])\d+\.\d+(?![\d.]*\w)")
+FIGURE = re.compile(r"(?<![\d.])\d+\.\d+(?![\d.]*\w| GHz)")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

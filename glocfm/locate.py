@@ -64,8 +64,9 @@ def main(options: Options) -> None:
         tqdm(total=len(csi), unit="fix", delay=2) as progress,
     ):
         for fixes in locator.stream(csi, options.csi):
-            fixes.to_csv(file, header=not progress.n, index=False, float_format="%.4f")
-            first_fixes += [fixes] * (progress.n < DRAWN_FIXES)
+            start = int(fixes["sample"].iloc[0])
+            fixes.to_csv(file, header=start == 0, index=False, float_format="%.4f")
+            first_fixes += [fixes] * (start < DRAWN_FIXES)
             located, noted = located + fixes["x"].count(), noted + (fixes["note"] != "").sum()
             progress.update(len(fixes))
         if not located:

@@ -68,9 +68,7 @@ class RunOptions:
 
 def learned_options(config: RunOptions) -> dict[str, Any]:
     """The options that identify a run. Paths stay out: the data's hash stands for them."""
-    skipped = (
-        {field.name for field in dataclasses.fields(RunOptions)} - {"quick"} | {"data"} | config.unused()
-    )
+    skipped = {field.name for field in dataclasses.fields(RunOptions)} - {"quick"} | config.unused()
     hints = typing.get_type_hints(type(config))
     skipped |= {name for name, kind in hints.items() if Path in (kind, *typing.get_args(kind))}
     return {name: value for name, value in dataclasses.asdict(config).items() if name not in skipped}

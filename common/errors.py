@@ -20,3 +20,12 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"{path}: cannot be read as {what}: {error}") from error
+
+
+@contextmanager
+def blaming(source: Path | str) -> Iterator[None]:
+    """Put the file's name before an error from code that doesn't know it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error

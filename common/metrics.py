@@ -72,3 +72,8 @@ def pinball_loss(error: np.ndarray, radius: np.ndarray | float, level: float = 0
     """Lowest, in expectation, for the true `level` quantile of the error."""
     excess = error - radius
     return float(np.maximum(level * excess, (level - 1) * excess).mean())
+
+
+def radius_factor(ratios: np.ndarray) -> float:
+    """Split-conformal calibration. From errors over spreads, the multiple that covers nine new errors in ten."""
+    return float(np.quantile(ratios, min(1.0, 0.9 * (1 + 1 / len(ratios))), method="higher"))

@@ -93,6 +93,12 @@ class Report:
         value, low, high = (number(x, metric, digits) for x in self.measure(result, metric))
         return f"{value} ({low}–{high})" if interval else value
 
+    def radius_cells(self, result: Result) -> list[str]:
+        """radius90's coverage and pinball loss, then the loss of the errors' own 90th percentile."""
+        error, radius = result.errors, np.concatenate([table["radius90"] for table in result.tables])
+        losses = (metrics.pinball_loss(error, choice) for choice in (radius, float(np.quantile(error, 0.9))))
+        return [self.cell(result, "coverage90", interval=True), *(f"{loss:.4f}" for loss in losses)]
+
     def paper_cell(self, result: Result, metric: str, digits: int = 3) -> str:
         figure = self.published(
             result.dataset, result.split, result.method, runs.join_setting(result.setting), metric

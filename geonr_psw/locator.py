@@ -93,10 +93,6 @@ class Locator(nn.Module):
 
     def finish(self, site: Site, folder: Path) -> None:
         """Calibrate `radius90`, and save."""
-        self.radius_factor[:] = radius_factor(*self.validation_errors(site))
+        error, spread = self.validation_errors(site)
+        self.radius_factor[:] = metrics.radius_factor(error / spread)
         save_weights(self, folder)
-
-
-def radius_factor(error: np.ndarray, spread: np.ndarray) -> float:
-    """Split-conformal calibration: the multiple of `spread` that covers a new error nine times in ten."""
-    return float(np.quantile(error / spread, min(1.0, 0.9 * (1 + 1 / len(error))), method="higher"))

@@ -1,7 +1,6 @@
 """Locating transmitters in a user's own room."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from common.errors import InputError
+from common.errors import InputError, blaming
 from common.geometry import SPEED_OF_LIGHT
 from common.hardware import pick_device
 from glocfm.checkpoints import find_checkpoint, load_model, read_config
@@ -32,14 +31,6 @@ DOUBTFUL_M = 0.35
 ON_TIME = 0.2
 EARLIEST_S = -12e-9
 KEPT_SITES = 6
-
-
-@contextmanager
-def blaming(source: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
 
 
 class Locator:

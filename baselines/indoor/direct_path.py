@@ -43,6 +43,11 @@ def unit_power(channels: Tensor) -> Tensor:
     return channels / (squared_magnitude(channels).sum((-1, -2), keepdim=True) + 1e-30).sqrt()
 
 
+def explained_shares(filters: Tensor, channels: Tensor) -> Tensor:
+    """(S, R, N): how much of each unit-power channel each point's direct path accounts for."""
+    return squared_magnitude(channels.flatten(2).transpose(0, 1) @ filters).transpose(0, 1)
+
+
 @dataclass(frozen=True)
 class Grid:
     poses: Poses
@@ -79,10 +84,7 @@ class DirectPath(Baseline):
     def forward(self, site: Grid, channels: Tensor) -> Fix:
         channels, poses = unit_power(channels), site.poses
         coarse = [
-            self.likelihood(
-                squared_magnitude(part.flatten(2).transpose(0, 1) @ site.filters).transpose(0, 1)
-            ).argmax(1)
-            for part in channels.split(32)
+            self.likelihood(explained_shares(site.filters, part)).argmax(1) for part in channels.split(32)
         ]
         position = site.points[torch.cat(coarse)]
         moves = torch.cartesian_prod(*[torch.arange(-1.0, 2, device=self.device)] * 3) * site.spacing

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from baselines.indoor.base import Baseline, Poses
-from baselines.indoor.direct_path import direct_paths, matched_filters, unit_power
+from baselines.indoor.direct_path import direct_paths, explained_shares, matched_filters, unit_power
 from baselines.indoor.resnet import Residual
-from glocfm.dataset.channels import Basis, delay_taps, squared_magnitude
+from glocfm.dataset.channels import Basis, delay_taps
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.rooms import Batch
 from glocfm.model.site import candidate_grid
@@ -18,8 +18,7 @@ TARGET_SIGMA_M = 0.25
 
 def heat_maps(filters: Tensor, channels: Tensor) -> Tensor:
     """Each receiver's angle–delay magnitude at every cell, (S, R, heights, x, y)."""
-    power = squared_magnitude(unit_power(channels).flatten(2).transpose(0, 1) @ filters).transpose(0, 1)
-    return power.sqrt().unflatten(-1, CELLS).movedim(-1, 2)
+    return explained_shares(filters, unit_power(channels)).sqrt().unflatten(-1, CELLS).movedim(-1, 2)
 
 
 class DLoc(Baseline):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from common import metrics, runs
+from common import runs
 from common.report import Report, Result
 from geonr_psw.figures.cells import PAPER, PLUS, RAYS, beside_paper, budget, headings
 from geonr_psw.figures.published import BANDS, METRICS
@@ -106,8 +106,7 @@ def by_line_of_sight(report: Report, result: Result) -> list[str]:
 
 def calibration(report: Report, result: Result) -> list[str]:
     """The constant radius is the test errors' own 90th percentile, so it has hindsight on its side."""
-    error, radius = result.errors, np.concatenate([table["radius90"] for table in result.tables])
-    losses = (metrics.pinball_loss(error, choice) for choice in (radius, float(np.quantile(error, 0.9))))
+    radius = np.concatenate([table["radius90"] for table in result.tables])
     setting = ", ".join(f"{key}={value}" for key, value in sorted(result.setting.items()))
-    coverage = report.cell(result, "coverage90", interval=True)
-    return [setting or "exact", coverage, f"{np.median(radius):.3f}", *(f"{loss:.4f}" for loss in losses)]
+    coverage, *losses = report.radius_cells(result)
+    return [setting or "exact", coverage, f"{np.median(radius):.3f}", *losses]

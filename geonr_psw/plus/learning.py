@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from common import training
+from common.metrics import radius_factor
 from geonr_psw.dataset.impairment import Noise, impair
 from geonr_psw.dataset.links import POWER, strongest_first
 from geonr_psw.dataset.site import Site
 from geonr_psw.dataset.survey import measure_noise
-from geonr_psw.locator import radius_factor
 from geonr_psw.plus.locator import PlusLocator
 from geonr_psw.plus.tracker import locate_tracked
 
@@ -87,4 +87,4 @@ def calibrate_tracker(locator: PlusLocator, site: Site) -> None:
     links, labelled = site.observed("val"), site.labelled("val")
     fixes = locate_tracked(locator, links)
     error = np.linalg.norm(fixes.position - links.position, axis=1)
-    locator.tracked_radius_factor[:] = radius_factor(error[labelled], fixes.radius90[labelled])
+    locator.tracked_radius_factor[:] = radius_factor(error[labelled] / fixes.radius90[labelled])

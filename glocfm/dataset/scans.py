@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 
-from common.errors import InputError, reading
+from common.errors import InputError, blaming, reading
 from glocfm.dataset.furniture import MATERIALS
 from glocfm.dataset.mesh import CLOUD_POINTS, DEFAULT_MATERIAL, Mesh, farthest_first, plain_mesh, sample_cloud
 from glocfm.dataset.scene import Scene
@@ -104,9 +104,7 @@ def build_scene(surfaces: Mesh | np.ndarray, survey: Survey, subcarriers: int, s
             f"{source}: receiver {outside.argmax() + 1} at {survey.positions[outside.argmax()].tolist()} is outside "
             f"the room, which spans {low.round(2).tolist()} to {high.round(2).tolist()} (metres, z up)"
         )
-    try:
+    with blaming(source):
         cloud = cloud_of(surfaces, survey.positions)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
     mesh = surfaces if isinstance(surfaces, Mesh) else None
     return Scene(survey.radio(subcarriers), survey.positions, survey.rotations, cloud, mesh)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from common.metrics import pinball_loss
-from common.report import Report, Result
+from common.report import Report
 from glocfm.figures.tables import (
     ERRORS,
     change,
@@ -33,16 +32,6 @@ def field(report: Report) -> None:
     subset_note(report)
 
 
-def radius_cells(report: Report, result: Result) -> list[str]:
-    table = result.tables[0]
-    error = table["error"].to_numpy()
-    losses = [
-        pinball_loss(error, table["radius90"].to_numpy()),
-        pinball_loss(error, float(np.quantile(error, 0.9))),
-    ]
-    return [report.cell(result, "coverage90", interval=True), *(f"{loss:.4f}" for loss in losses)]
-
-
 def locate(report: Report) -> None:
     report.text(
         "The one set of weights that `glocfm.locate` ships, on this project's test rooms. Unless a row says "
@@ -54,7 +43,7 @@ def locate(report: Report) -> None:
             ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
             or "clean",
             *error_cells(report, result),
-            *radius_cells(report, result),
+            *report.radius_cells(result),
         ]
         for result in report.results
     ]

@@ -92,8 +92,6 @@ def synthetic_measurements(count: int = QUICK_SAMPLES) -> Measurements:
 
 
 class SpectrumSplits:
-    needs = ""
-
     def __init__(self, options: SpectrumOptions) -> None:
         if options.data is None and not options.quick:
             raise InputError(f"NeRF² is not shipped: {DOWNLOAD}")

@@ -51,7 +51,8 @@ class Retriever(nn.Module):
         self.data = data
         self.images = nn.functional.normalize(as_tensor(data.measurements.images, device), dim=1)
         self.positions = as_tensor(data.measurements.positions, device)
-        centred = self.images[data["train"]] - self.images[data["train"]].mean(0)
+        self.mean_image = self.images[data["train"]].mean(0)
+        centred = self.images[data["train"]] - self.mean_image
         variances, axes = (part[..., -COMPONENTS:] for part in torch.linalg.eigh(centred.T @ centred))
         # Partly whitened, since the weak components tell places apart too.
         axes = axes / variances.clamp(min=1e-6) ** 0.15
@@ -67,7 +68,7 @@ class Retriever(nn.Module):
     def embeddings(self, samples: np.ndarray, noise: float = 0.0) -> list[Tensor]:
         """The spectrum itself, a learned linear map of it, and a learned non-linear one."""
         images = self.images[samples]
-        inputs = (images - self.images[self.data["train"]].mean(0)) @ self.get_buffer("axes")
+        inputs = (images - self.mean_image) @ self.get_buffer("axes")
         jitter = noise * torch.randn_like(inputs)
         return [
             images,

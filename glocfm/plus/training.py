@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from common import runs
+from common.metrics import radius_factor
 from glocfm.dataset.rooms import Room
 from glocfm.evaluation import Condition, predict
 from glocfm.plus.network import GLocFMPlus, Hypotheses
@@ -31,4 +32,4 @@ def calibrate(model: GLocFMPlus, rooms: list[Room], impairments: list[str]) -> N
         runs.with_error(predict(model, rooms, device, Condition(impairment=name))) for name in impairments
     ]
     ratios = np.concatenate([table["error"] / table["radius90"] for table in tables])
-    model.radius_scale *= float(np.quantile(ratios, min(1, 0.9 * (1 + 1 / len(ratios))), method="higher"))
+    model.radius_scale *= radius_factor(ratios)

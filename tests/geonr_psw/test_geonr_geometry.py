@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.geometry import zenith_azimuth
+from common.metrics import radius_factor
 from geonr_psw import solver
 from geonr_psw.config import Plus, SiteOptions
 from geonr_psw.dataset import links as field
 from geonr_psw.dataset.impairment import ESTIMATED, ROUNDING
 from geonr_psw.dataset.site import Site
-from geonr_psw.locator import radius_factor
 from geonr_psw.plus import tracker
 from geonr_psw.plus.constraints import examine
 from geonr_psw.plus.network import PlusNetwork
@@ -100,4 +100,6 @@ def test_calibrated_radius_covers_nine_in_ten():
     rng = np.random.default_rng(0)
     spread = rng.uniform(0.1, 5, (2, 4000))
     error = 3 * spread * rng.exponential(size=spread.shape)
-    assert np.mean(error[1] <= radius_factor(error[0], spread[0]) * spread[1]) == pytest.approx(0.9, abs=0.02)
+    assert np.mean(error[1] <= radius_factor(error[0] / spread[0]) * spread[1]) == pytest.approx(
+        0.9, abs=0.02
+    )

@@ -59,7 +59,7 @@ def fit(
         errors = [entry["mean"] for entry in log["history"]]
         if stop <= log["steps"] or (errors and len(errors) - 1 - np.argmin(errors) >= schedule.patience):
             continue
-        started, losses = time.perf_counter(), []
+        started, cpu_started, losses = time.perf_counter(), time.process_time(), []
         model.train()
         for step in range(log["steps"], stop):
             optimizer.param_groups[0]["lr"] = learning_rate(schedule, step)
@@ -87,6 +87,7 @@ def fit(
         metrics = {"loss": torch.stack(losses).nanmean().item(), **metrics}
         log["history"].append({"step": stop} | {name: round(float(x), 5) for name, x in metrics.items()})
         log |= {"steps": stop, "seconds": log["seconds"] + time.perf_counter() - started}
+        log["cpu_seconds"] = log.get("cpu_seconds", 0.0) + time.process_time() - cpu_started
         progress.set_postfix(loss=metrics["loss"], val=metrics["mean"])
         if rank == 0:
             save(checkpoint, model, optimizer, best, log)

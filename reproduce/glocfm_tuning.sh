@@ -10,17 +10,19 @@ try() {
     [[ -z $QUICK ]] || steps=2
     run "${@:3}" --schedule.steps "$steps" --schedule.validations 1 --schedule.learning-rate "$2" --tag "learning_rate=$2"
 }
-for rate in 3e-4 1e-3 3e-3; do
+for rate in 1e-3 3e-3 1e-2; do
     for preset in locgpt-aoa locgpt-delay iark dloc; do
-        try 500 $rate python -m baselines.indoor.train --preset $preset --score split=val
+        try 400 $rate python -m baselines.indoor.train --preset $preset --score split=val
     done
-    if data=$(outside nerf2); then
+done
+for rate in 3e-3 1e-2 3e-2; do
+    try 400 $rate python -m baselines.indoor.train --preset wigatr --score split=val,every=17
+done
+if data=$(outside nerf2); then
+    for rate in 3e-4 1e-3 3e-3; do
         for preset in nerf2-locgpt nerf2-iark; do
             try 1500 $rate python -m baselines.indoor.train_nerf2 --preset $preset --data "$data" --score split=val
         done
-    fi
-done
-for rate in 3e-3 1e-2 3e-2; do
-    try 500 $rate python -m baselines.indoor.train --preset wigatr --score split=val,every=17
-done
+    done
+fi
 report python -m glocfm.figures tuning

@@ -35,8 +35,8 @@ def unit_response(radio: Radio, delay_s: Tensor, taps: int) -> Tensor:
 def matched_filters(site: Poses, points: Tensor, taps: int) -> Tensor:
     """(R, antennas × taps, N): a flattened channel times this is its projection on each point's direct path."""
     array, delay_s = direct_paths(site, points)
-    response = unit_response(site.radio, delay_s, taps)
-    return (array[..., None] * response[..., None, :]).flatten(-2).mT.conj() / array.shape[-1] ** 0.5
+    response = unit_response(site.radio, delay_s, taps).conj() * array.shape[-1] ** -0.5
+    return (array.conj()[..., None] * response[..., None, :]).flatten(-2).mT
 
 
 def unit_power(channels: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ class DirectPath(Baseline):
             (size / max(SPACING_M, (size.prod() / MOST_CANDIDATES) ** (1 / 3))).round().astype(int).tolist()
         )
         points, spacing = candidate_grid(poses.bounds, cells)
-        return Grid(poses, points, spacing, matched_filters(poses, points, TAPS).resolve_conj())
+        return Grid(poses, points, spacing, matched_filters(poses, points, TAPS))
 
     def likelihood(self, explained: Tensor) -> Tensor:
         """(S, R, N) → (S, N)."""

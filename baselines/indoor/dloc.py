@@ -42,6 +42,7 @@ class DLoc(Baseline):
             nn.Conv2d(narrow, heights, 3, padding=1),
         )
         self.consistency_head = nn.Sequential(nn.ReLU(), nn.Conv2d(narrow, heights, 1))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def basis(self, radio: Radio, device: torch.device) -> Basis:
         return delay_taps(radio, device, TAPS)

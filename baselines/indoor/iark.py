@@ -50,6 +50,7 @@ class IArk(Baseline):
             nn.SiLU(),
         )
         self.head = nn.Linear(2 * width, 4)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def regress(self, images: Tensor) -> Tensor:
         hidden = self.resnet(images.reshape(-1, 1, SIDE, SIDE))

@@ -21,6 +21,26 @@ def start_at_zero(network: nn.Sequential) -> nn.Sequential:
     return network
 
 
+def attend(projected: Tensor, heads: int) -> Tensor:
+    """Queries, keys and values (N, length, 3, width) → (N, length, heads, width / heads)."""
+    query, key, value = projected.unflatten(-1, (heads, -1)).permute(2, 0, 3, 1, 4)
+    scores = query * query.shape[-1] ** -0.5 @ key.mT
+    # A softmax along a short last axis is not vectorised.
+    weights = scores.flatten(0, 2).T.contiguous().softmax(0).T.reshape(scores.shape)
+    return (weights @ value).transpose(1, 2)
+
+
+def attend_short(projected: Tensor, heads: int) -> Tensor:
+    """The same, one key at a time."""
+    queries, keys, values = projected.permute(2, 1, 0, 3).contiguous()
+    size = queries.shape[-1] // heads
+    # Which head each channel belongs to. One matrix product then sums within all the heads.
+    head = torch.eye(heads, device=projected.device).repeat_interleave(size, 0)
+    weights = torch.stack([queries * key @ (head * size**-0.5) for key in keys]).softmax(0)
+    parts = [weight @ head.T * value for weight, value in zip(weights, values)]
+    return sum(parts[1:], parts[0]).transpose(0, 1)
+
+
 class SelfAttention(nn.Module):
     """A pre-norm Transformer layer over the second-last axis.
 
@@ -36,17 +56,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         length, width = tokens.shape[-2:]
-        query, key, value = self.project_in(tokens).view(-1, length, 3, width).unbind(2)
-        if length <= SHORT:
-            # Which head each channel belongs to. One matrix product then sums within all the heads.
-            head = torch.eye(self.heads, device=tokens.device).repeat_interleave(width // self.heads, 0)
-            products = query.transpose(0, 1)[None].contiguous() * key.transpose(0, 1)[:, None].contiguous()
-            weights = (products @ head * (self.heads / width) ** 0.5).softmax(0)
-            attended = (weights @ head.T * value.transpose(0, 1)[:, None]).sum(0).transpose(0, 1)
-        else:
-            query, key, value = (
-                x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (query, key, value)
-            )
-            attended = ((query * (self.heads / width) ** 0.5 @ key.mT).softmax(-1) @ value).transpose(1, 2)
+        projected = self.project_in(tokens).view(-1, length, 3, width)
+        attended = (attend_short if length <= SHORT else attend)(projected, self.heads)
         tokens = tokens + self.project_out(attended.reshape(tokens.shape))
         return tokens + self.feed_forward(tokens)

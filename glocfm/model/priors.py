@@ -11,6 +11,7 @@ from glocfm.model.layers import mlp, start_at_zero
 from glocfm.model.spectra import AngularBasis, spread_over_taps
 
 NEAREST_M = 0.05
+CPU_CHUNK = 48  # candidates whose reflections stay in a processor's cache
 LogVisibility = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -78,18 +79,20 @@ class Priors(nn.Module):
         if points is None:
             return spectra, profile
 
-        first, from_candidate = rays(candidates, points.positions)
         second, from_receiver = rays(receivers, points.positions)
-        first_leg = log_visibility(candidates, points.positions) - self.path_loss_exponent * first.log()
         second_leg = log_visibility(receivers, points.positions) - self.path_loss_exponent * second.log()
-        prior = (
-            first_leg
-            + second_leg[:, None]
-            + self.reflection_strength(-from_candidate, -from_receiver, points)
-        )
         # A column of ones gives the delay profile from the same product.
         patterns = nn.functional.pad(angles.beam_pattern(from_receiver @ rotations), (0, 1), value=1.0)
-        reflected = torch.stack(
-            [power_in_taps(prior[r], first + second[r]) @ patterns[r] for r in range(len(receivers))]
-        )
+
+        def reflect(part: Tensor) -> Tensor:
+            first, from_candidate = rays(part, points.positions)
+            first_leg = log_visibility(part, points.positions) - self.path_loss_exponent * first.log()
+            strength = self.reflection_strength(-from_candidate, -from_receiver, points)
+            prior = first_leg + second_leg[:, None] + strength
+            return torch.stack(
+                [power_in_taps(prior[r], first + second[r]) @ patterns[r] for r in range(len(receivers))]
+            )
+
+        chunk = CPU_CHUNK if candidates.device.type == "cpu" else len(candidates)
+        reflected = torch.cat([reflect(part) for part in candidates.split(chunk)], 1)
         return spectra + reflected[..., :-1], profile + reflected[..., -1]

@@ -72,10 +72,13 @@ def angular_basis(radio: Radio, device: torch.device) -> AngularBasis:
 def spread_over_taps(power: Tensor, delay_taps: Tensor, count: int) -> Tensor:
     """power × sinc²(delay − tap), the delay kernel of each path, (..., paths) → (..., count, paths)."""
     taps = torch.arange(count, device=power.device, dtype=power.dtype)[:, None]
-    # The sine is the same for every tap. The small constant gives the limit, 1, where delay and tap coincide.
-    numerator = (torch.sin(torch.pi * (delay_taps - delay_taps.round())) / torch.pi).square() + 1e-12
-    falloff = (delay_taps[..., None, :] - taps).square_().add_(1e-12).reciprocal_()
-    return (power * numerator)[..., None, :] * falloff
+    # The sine is the same for every tap. Keeping the delay just off a tap gives the limit, 1, instead of 0/0.
+    nearest = delay_taps.round()
+    fraction = delay_taps - nearest
+    fraction = fraction.abs().clamp(min=1e-4).copysign(fraction)
+    delay_taps = nearest + fraction
+    numerator = power * (torch.sin(torch.pi * (delay_taps - nearest)) / torch.pi).square()
+    return numerator[..., None, :] / (delay_taps[..., None, :] - taps).square_()
 
 
 def unit_length(spectra: Tensor) -> Tensor:

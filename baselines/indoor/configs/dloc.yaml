@@ -1,4 +1,4 @@
 extends: default
 method: dloc.DLoc
 width: 48
-batch_size: 128
+batch_size: 64

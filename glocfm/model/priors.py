@@ -12,7 +12,7 @@ from glocfm.model.spectra import AngularBasis, spread_over_taps
 
 NEAREST_M = 0.05
 CPU_CHUNK = 48  # candidates whose reflections stay in a processor's cache
-LogVisibility = Callable[[Tensor, Tensor], Tensor]
+LogVisibility = Callable[[Tensor, Tensor], Tensor]  # from a grid of points to any others
 
 
 @dataclass(frozen=True)
@@ -73,20 +73,21 @@ class Priors(nn.Module):
             return spread_over_taps(prior.exp(), length * (angles.radio.bandwidth_hz / SPEED_OF_LIGHT), taps)
 
         length, direction = rays(receivers, candidates)
-        prior = self.direct(length, log_visibility(receivers, candidates))
+        prior = self.direct(length, log_visibility(candidates, receivers).T)
         power = power_in_taps(prior[..., None], length[..., None])
         spectra, profile = power * angles.beam_pattern(direction @ rotations)[:, :, None], power[..., 0]
         if points is None:
             return spectra, profile
 
         second, from_receiver = rays(receivers, points.positions)
-        second_leg = log_visibility(receivers, points.positions) - self.path_loss_exponent * second.log()
+        second_leg = torch.cat([log_visibility(receiver[None], points.positions) for receiver in receivers])
+        second_leg = second_leg - self.path_loss_exponent * second.log()
         # A column of ones gives the delay profile from the same product.
         patterns = nn.functional.pad(angles.beam_pattern(from_receiver @ rotations), (0, 1), value=1.0)
 
-        def reflect(part: Tensor) -> Tensor:
+        def reflect(part: Tensor, visibility: Tensor) -> Tensor:
             first, from_candidate = rays(part, points.positions)
-            first_leg = log_visibility(part, points.positions) - self.path_loss_exponent * first.log()
+            first_leg = visibility - self.path_loss_exponent * first.log()
             strength = self.reflection_strength(-from_candidate, -from_receiver, points)
             prior = first_leg + second_leg[:, None] + strength
             return torch.stack(
@@ -94,5 +95,6 @@ class Priors(nn.Module):
             )
 
         chunk = CPU_CHUNK if candidates.device.type == "cpu" else len(candidates)
-        reflected = torch.cat([reflect(part) for part in candidates.split(chunk)], 1)
+        parts = zip(candidates.split(chunk), log_visibility(candidates, points.positions).split(chunk))
+        reflected = torch.cat([reflect(*part) for part in parts], 1)
         return spectra + reflected[..., :-1], profile + reflected[..., -1]

@@ -63,13 +63,23 @@ class OpacityField(nn.Module):
         volume = (sums / sums[..., -1:].clamp(min=1)).permute(3, 0, 1, 2)
         return F.softplus(self.convolve(volume[None])[0, 0] - 2)
 
-    def log_visibility(self, opacity: Tensor, bounds: Tensor, start: Tensor, end: Tensor) -> Tensor:
-        """Eq. 6 and 7 for every pair of start (A, 3) and end (B, 3) → (A, B)."""
-        # grid_sample wants coordinates from −1 to 1, the last axis first.
-        first, last = ((2 * (x - bounds[0]) / (bounds[1] - bounds[0]) - 1).flip(-1) for x in (start, end))
-        t = torch.arange(1, SEGMENT_POINTS + 1, device=start.device).view(-1, 1, 1, 1) / (SEGMENT_POINTS + 1)
-        queries = (1 - t) * first[:, None] + t * last
-        # With t as the batch axis, the threads share the work.
-        volumes = opacity.expand(SEGMENT_POINTS, 1, *opacity.shape)
-        samples = F.grid_sample(volumes, queries[:, None], padding_mode="border", align_corners=True)
-        return -F.softplus(self.gamma) * (start[:, None] - end).norm(dim=-1) * samples.mean(0)[0, 0]
+    def log_visibility(self, opacity: Tensor, bounds: Tensor, grid: Tensor, end: Tensor) -> Tensor:
+        """Eq. 6 and 7 from each point of a grid (A, 3), as `candidate_grid` orders it, to each end (B, 3) → (A, B).
+
+        The segments to one end pass through smaller copies of the grid, so trilinear interpolation takes one
+        matrix product for each axis. A single point is a grid too.
+        """
+        t = torch.arange(1, SEGMENT_POINTS + 1, device=end.device)[:, None] / (SEGMENT_POINTS + 1)
+
+        def weights(axis: int) -> Tensor:
+            """(B, T, grid points, voxels) along one axis."""
+            along = (1 - t) * grid[:, axis].unique() + t * end[:, axis, None, None]
+            share = ((along - bounds[0, axis]) / (bounds[1, axis] - bounds[0, axis])).clamp(0, 1)
+            voxels = torch.arange(VOXELS[axis], device=end.device)
+            return (1 - (share[..., None] * (VOXELS[axis] - 1) - voxels).abs()).relu()
+
+        by_x, by_y, by_z = map(weights, range(3))
+        slabs = (by_z @ opacity.flatten(0, 1).T).view(len(end), SEGMENT_POINTS, -1, VOXELS[1])
+        lines = (slabs @ by_y.mT).unflatten(2, (-1, VOXELS[0]))
+        mean = torch.einsum("btix,btkxj->ijkb", by_x, lines).flatten(0, 2) / SEGMENT_POINTS
+        return -F.softplus(self.gamma) * (grid[:, None] - end).norm(dim=-1) * mean

@@ -23,5 +23,6 @@ for dataset in nerf2 nerf2-blocked; do
     done
     run python -m glocfm.nerf2.train --preset paper "${options[@]}"
     run python -m glocfm.nerf2.train --preset plus "${options[@]}"
+    run python -m glocfm.nerf2.train --preset plus --no-recovery --tag recovery=off "${options[@]}"
 done
 report python -m glocfm.figures table2

@@ -93,7 +93,7 @@ def table2(report: Report) -> None:
     def rows(results: list[Result]) -> list[list[str]]:
         return [
             [
-                result.method,
+                result.method + " without channel recovery" * ("recovery" in result.setting),
                 f"{float(result.setting.get('labels', 1)):.0%}",
                 *error_cells(report, result),
                 report.cell(result, "within_0.1", interval=True),
@@ -116,7 +116,8 @@ def table2(report: Report) -> None:
     report.table("Blocked split: whole 0.25 m cubes held out", header[:-2], [row[:-2] for row in blocked])
     for dataset in ("nerf2", "nerf2-blocked"):
         for plus, nearest in zip(
-            report.select("GLocFM+", dataset), report.select("Nearest neighbour", dataset, labels=None)
+            report.select("GLocFM+", dataset, recovery=None),
+            report.select("Nearest neighbour", dataset, labels=None),
         ):
             report.text(
                 f"On {dataset}, GLocFM+ changes the mean error of nearest neighbour by {change(plus, nearest)}."

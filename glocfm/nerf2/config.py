@@ -36,6 +36,8 @@ class SpectrumConfig(SpectrumOptions):
     """Fine-tune the rooms weights of this preset, or of this run folder."""
     model: ModelConfig = ModelConfig()
     encoder_width: int = 512
+    recovery: bool = False
+    """For GLocFM+: recover each spectrum's complex channel, and compare those."""
 
     def unused(self) -> set[str]:
-        return set() if self.method == "GLocFM" else {"model", "start_from", "encoder_width"}
+        return {"recovery"} if self.method == "GLocFM" else {"model", "start_from", "encoder_width"}

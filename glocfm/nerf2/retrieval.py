@@ -1,4 +1,4 @@
-"""GLocFM+ for NeRF², where there is no phase to fit and no map: learned embeddings with retrieval.
+"""GLocFM+ for NeRF², where there are only magnitudes and no map: learned embeddings with retrieval.
 
 Kriging in each embedding says how much every labelled spectrum contributes to the query. The estimate is the
 geometric median of their positions under those weights, which ignores far-off look-alikes.
@@ -17,6 +17,7 @@ from common.weights import count_parameters, save_weights
 from glocfm.dataset.scene import as_tensor
 from glocfm.model.layers import mlp, start_at_zero
 from glocfm.nerf2.dataset import SpectrumSplits
+from glocfm.nerf2.recovery import invariants, recover_channels
 
 COMPONENTS = 128
 REFERENCES = 1500  # in a training batch
@@ -46,13 +47,18 @@ def kriging_weights(known: Tensor, queries: Tensor) -> Tensor:
 class Retriever(nn.Module):
     sharpness: Tensor
 
-    def __init__(self, data: SpectrumSplits, device: torch.device) -> None:
+    def __init__(self, data: SpectrumSplits, device: torch.device, recovery: bool) -> None:
         super().__init__()
         self.data = data
-        self.images = nn.functional.normalize(as_tensor(data.measurements.images, device), dim=1)
+        self.plain = self.features = nn.functional.normalize(
+            as_tensor(data.measurements.images, device), dim=1
+        )
+        if recovery:
+            self.plain = invariants(recover_channels(as_tensor(data.beams, device)))
+            self.features = torch.cat([self.features, self.plain], 1)
         self.positions = as_tensor(data.measurements.positions, device)
-        self.mean_image = self.images[data["train"]].mean(0)
-        centred = self.images[data["train"]] - self.mean_image
+        self.mean = self.features[data["train"]].mean(0)
+        centred = self.features[data["train"]] - self.mean
         variances, axes = (part[..., -COMPONENTS:] for part in torch.linalg.eigh(centred.T @ centred))
         # Partly whitened, since the weak components tell places apart too.
         axes = axes / variances.clamp(min=1e-6) ** 0.15
@@ -66,12 +72,11 @@ class Retriever(nn.Module):
         self.to(device)
 
     def embeddings(self, samples: np.ndarray, noise: float = 0.0) -> list[Tensor]:
-        """The spectrum itself, a learned linear map of it, and a learned non-linear one."""
-        images = self.images[samples]
-        inputs = (images - self.mean_image) @ self.get_buffer("axes")
+        """The recovered channel (or the spectrum) as it is, a learned linear map, and a learned non-linear one."""
+        inputs = (self.features[samples] - self.mean) @ self.get_buffer("axes")
         jitter = noise * torch.randn_like(inputs)
         return [
-            images,
+            self.plain[samples],
             self.linear[0](inputs + jitter / 3),
             self.linear[1](inputs + jitter) + self.bend(inputs + jitter),
         ]

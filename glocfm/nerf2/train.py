@@ -7,6 +7,7 @@ from glocfm.nerf2.config import PRESETS, SpectrumConfig
 if __name__ == "__main__":  # before torch is imported, so that --help is instant
     CONFIG = parse(SpectrumConfig, PRESETS)
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,14 @@ from glocfm.train import starting_point
 def main(config: SpectrumConfig) -> Path:
     data, device = SpectrumSplits(config), pick_device(config.device)
 
+    @cache
+    def retriever() -> Retriever:
+        torch.manual_seed(config.seed)
+        return Retriever(data, device, config.recovery)
+
     def train(folder: Path) -> dict[str, Any]:
         if config.method == "GLocFM+":
-            torch.manual_seed(config.seed)
-            return Retriever(data, device).learn(folder)
+            return retriever().learn(folder)
         rooms = (
             load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
         )
@@ -45,11 +50,9 @@ def main(config: SpectrumConfig) -> Path:
 
     def predict(folder: Path, setting: dict[str, str]) -> pd.DataFrame:
         if config.method == "GLocFM+":
-            retriever = Retriever(data, device)
-            load_weights(retriever, folder)
-            return data.table(
-                setting["split"], *retriever.estimates(setting["split"], (float(retriever.sharpness),))
-            )
+            load_weights(retriever(), folder)
+            (positions,) = retriever().estimates(setting["split"], (float(retriever().sharpness),))
+            return data.table(setting["split"], positions)
         model = SpectrumGLocFM(config, data)
         load_weights(model, folder)
         return data.table(

@@ -14,6 +14,7 @@ from common.errors import InputError
 from glocfm.model.spectra import fourier_beams
 from glocfm.nerf2.config import SpectrumOptions
 from glocfm.nerf2.dataset import RADIO, SpectrumSplits, polar_directions
+from glocfm.nerf2.recovery import invariants, recover_channels
 from glocfm.nerf2.retrieval import Retriever, geometric_median
 
 REPOSITORY = Path(__file__).parents[2]
@@ -83,7 +84,10 @@ def test_splits_are_disjoint_and_fewer_labels_are_a_subset(dataset):
 
 def test_retrieval_beats_nearest_neighbour_and_never_reads_test_labels(tmp_path):
     data = SpectrumSplits(SpectrumOptions(quick=True, schedule=Schedule(5, validations=1)))
-    retriever, truth = Retriever(data, torch.device("cpu")), data.measurements.positions[data["test"]]
+    retriever, truth = (
+        Retriever(data, torch.device("cpu"), recovery=True),
+        data.measurements.positions[data["test"]],
+    )
     retriever.positions[data["test"]] = torch.nan
     retriever.learn(tmp_path)
     (estimate,) = retriever.estimates("test", (float(retriever.sharpness),))
@@ -91,6 +95,16 @@ def test_retrieval_beats_nearest_neighbour_and_never_reads_test_labels(tmp_path)
         np.linalg.norm(x - truth, axis=1).mean() for x in (estimate, NearestNeighbour.look_up(data, "test"))
     )
     assert ours < nearest < 0.3
+
+
+def test_a_channel_is_recovered_from_its_spectrum_up_to_phase_and_flip():
+    rng = np.random.default_rng(0)
+    channels = torch.tensor(1 + rng.normal(0, 0.4, (40, 16, 2)) @ [1, 1j], dtype=torch.complex64)
+    powers = (channels @ torch.tensor(fourier_beams(RADIO, 7, 7), dtype=torch.complex64)).abs().square()
+    expected = invariants(channels)
+    torch.testing.assert_close(invariants(3j * channels.flip(1).conj()), expected)
+    misses = (invariants(recover_channels(powers / powers.sum(1, keepdim=True))) - expected).norm(dim=1)
+    assert misses.quantile(0.9) < 0.05 < torch.pdist(expected).min() / 4
 
 
 def test_the_geometric_median_ignores_a_far_minority():

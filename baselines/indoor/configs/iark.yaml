@@ -1,2 +1,3 @@
 extends: default
 method: iark.IArk
+schedule: {steps: 6000}

@@ -3,4 +3,4 @@ extends: plus
 start_from: plus
 impairment: field
 plus: {steps: 4}
-refiner: {steps: 1900, learning_rate: 2e-3, validations: 2}
+refiner: {steps: 450, learning_rate: 2e-3, validations: 1}

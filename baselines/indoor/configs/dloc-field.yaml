@@ -1,4 +1,4 @@
 extends: dloc
 start_from: dloc
 impairment: field
-schedule: {steps: 1400, validations: 3}
+schedule: {steps: 1200, validations: 1}

@@ -2,4 +2,4 @@ extends: default
 method: dloc.DLoc
 width: 48
 batch_size: 64
-schedule: {steps: 7500, learning_rate: 1e-2}
+schedule: {steps: 8200, learning_rate: 1e-2}

@@ -1,3 +1,3 @@
 extends: default
 method: iark.IArk
-schedule: {steps: 6000}
+schedule: {steps: 6600}

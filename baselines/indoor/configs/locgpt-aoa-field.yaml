@@ -1,4 +1,4 @@
 extends: locgpt-aoa
 start_from: locgpt-aoa
 impairment: field
-schedule: {steps: 3300, validations: 3}
+schedule: {steps: 3300, validations: 1}

@@ -1,4 +1,4 @@
 extends: locgpt-delay
 start_from: locgpt-delay
 impairment: field
-schedule: {steps: 1500, validations: 3}
+schedule: {steps: 1200, validations: 1}

@@ -1,3 +1,3 @@
 extends: default
 method: locgpt.LocGPTDelay
-schedule: {steps: 7000}
+schedule: {steps: 7800}

@@ -1,4 +1,4 @@
 extends: wigatr
 start_from: wigatr
 impairment: field
-schedule: {steps: 4000, validations: 3}
+schedule: {steps: 2000, validations: 1}

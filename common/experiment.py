@@ -51,7 +51,7 @@ class Experiment:
             return stored
 
         shipped = self.find(self.shipped) if config.reuse != "none" and not config.out else None
-        folder = config.out or config.root / "runs" / self.name(shipped)
+        folder = config.out or self.place(config.root / "runs", shipped)
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock") if leader else nullcontext():
             if not hardware.from_first_process(leader and self.open(folder, shipped)):
@@ -67,12 +67,14 @@ class Experiment:
         self.announce(folder, conditions if leader else [], "shipped weights" if shipped else "trained here")
         return folder
 
-    def name(self, shipped: Path | None) -> str:
+    def place(self, parent: Path, shipped: Path | None) -> Path:
         label = re.sub(r"\W+", "-", f"{self.method}-{self.dataset}".replace("+", "-plus").lower())
         if shipped:
-            return f"{label}-shipped-{digest(shipped / runs.RECORD, *shipped.glob(runs.WEIGHTS))}"
+            return parent / f"{label}-shipped-{digest(shipped / runs.RECORD, *shipped.glob(runs.WEIGHTS))}"
         label += "-tuned" if self.fine_tunes and self.config.reuse != "none" else ""
-        return f"{label}-{digest(learned_options(self.config), self.data_hash)}"
+        name = digest(learned_options(self.config), self.data_hash)
+        # A new option changes the hash, though not what an earlier release's run has learned.
+        return self.find(parent, f"{label}-{'?' * len(name)}") or parent / f"{label}-{name}"
 
     def matches(self, folder: Path) -> bool:
         record = runs.read_record(folder)
@@ -82,16 +84,16 @@ class Experiment:
         recorded = from_dict(type(self.config), record["config"], folder / runs.RECORD)
         return learned_options(recorded) == learned_options(self.config)
 
-    def find(self, parent: Path) -> Path | None:
-        folders = (record.parent for record in sorted(parent.glob(f"*/{runs.RECORD}")))
+    def find(self, parent: Path, pattern: str = "*") -> Path | None:
+        folders = (record.parent for record in sorted(parent.glob(f"{pattern}/{runs.RECORD}")))
         return next(filter(self.matches, folders), None)
 
     def open(self, folder: Path, shipped: Path | None) -> bool:
         """Start the record if there is none. True if the run has finished training."""
         if not (folder / runs.RECORD).exists():
             if shipped:
-                for weights in shipped.glob(runs.WEIGHTS):
-                    with atomic(folder / runs.WEIGHTS) as temporary:
+                for weights in shipped.glob(runs.TENSORS):
+                    with atomic(folder / weights.name) as temporary:
                         shutil.copyfile(weights, temporary)
                 runs.write_record(folder, runs.read_record(shipped) | {"scoring": {}})
             else:

@@ -30,7 +30,7 @@ def publish(options: Options) -> None:
             continue
         target = options.weights_to or runs.STORED_RUNS / folder.name
         target.mkdir(parents=True, exist_ok=True)
-        for file in folder.glob(runs.WEIGHTS if options.weights_to else "[!.]*.csv.gz"):
+        for file in folder.glob(runs.TENSORS if options.weights_to else "[!.]*.csv.gz"):
             shutil.copyfile(file, target / file.name)
         earlier = runs.read_record(target)["scoring"] if (target / runs.RECORD).exists() else {}
         runs.write_record(

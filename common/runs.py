@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 REPOSITORY = Path(__file__).resolve().parents[1]
 STORED_RUNS = REPOSITORY / "results" / "runs"
 RECORD, WEIGHTS = "run.json", "weights.safetensors"
+TENSORS = "[!.]*.safetensors"  # the weights, and whatever a method keeps beside them
 ESTIMATE, TRUTH = ["x", "y", "z"], ["true_x", "true_y", "true_z"]
 
 

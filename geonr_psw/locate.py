@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # A link is refused if its shortest path is outside the training links' range by more than this.
 REACH_MARGIN, CLOCK_MARGIN_M = 0.25, 45.0
+STRANGE = "outside the trained area: unlike any training link"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def locate(
     import numpy as np
     import pandas as pd
 
-    from geonr_psw import methods
+    from geonr_psw import familiarity, methods
     from geonr_psw.dataset import ray_table
     from geonr_psw.dataset.links import LENGTH, LOS
     from geonr_psw.plus.locator import PlusLocator
@@ -60,6 +61,8 @@ def locate(
         raise InputError(f"{rays}: every path is far shorter than any in training; toa_s must be in seconds")
     note = np.where(outside, "outside the trained area: the path is too long or too short", "")
     note[~links.heard] = "no rays"
+    rest = np.flatnonzero(note == "")
+    note[rest[familiarity.strangers(links[rest], methods.find(Path(checkpoint)), rays)]] = STRANGE
     usable = replace(links, rays=kept)[note == ""]
 
     tracked = tracking and isinstance(locator, PlusLocator)

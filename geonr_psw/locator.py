@@ -10,6 +10,7 @@ from torch import nn
 
 from common import metrics, training
 from common.weights import save_weights
+from geonr_psw import familiarity
 from geonr_psw.dataset.links import LENGTH, Links
 from geonr_psw.dataset.site import Site
 
@@ -95,4 +96,5 @@ class Locator(nn.Module):
         """Calibrate `radius90`, and save."""
         error, spread = self.validation_errors(site)
         self.radius_factor[:] = metrics.radius_factor(error / spread)
+        familiarity.remember(site, folder)
         save_weights(self, folder)

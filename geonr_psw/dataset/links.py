@@ -100,6 +100,8 @@ def from_file_units(values: np.ndarray, source: Path) -> np.ndarray:
         raise InputError(
             f"{source}: every zenith angle is below 3.15; angles must be in degrees, not radians"
         )
+    if len(given) > 5 and np.abs(given[:, AZIMUTHS]).max() <= 2 * np.pi + 1e-3:
+        raise InputError(f"{source}: every azimuth is below 6.29; angles must be in degrees, not radians")
     if len(given) > 1 and given[:, POWER].min() >= 0 and given[:, POWER].max() < 1:
         raise InputError(f"{source}: every power is between 0 and 1; powers must be in dBm, not watts")
     rays[..., LENGTH] *= SPEED_OF_LIGHT

@@ -8,6 +8,7 @@ import numpy as np
 from common.errors import InputError
 from geonr_psw import dataset
 from geonr_psw.config import STREETS, SiteOptions
+from geonr_psw.dataset.conventions import check_against_positions
 from geonr_psw.dataset.impairment import NOISE_OF, impair
 from geonr_psw.dataset.links import LENGTH, Links
 from geonr_psw.dataset.survey import find_transmitter
@@ -43,6 +44,8 @@ class Site:
         if not {"train", "val"} <= set(links.split):
             raise InputError(f"{self.path}: too few tracks, places or episodes to train and to validate")
         self.check_scale(links)
+        if self.path.is_file():  # a ray table; the other layouts fix their own conventions
+            check_against_positions(links, self.path)
         if self.options.quick:
             links = links[
                 np.concatenate([np.flatnonzero(links.split == s)[:n] for s, n in QUICK_LINKS.items()])

@@ -22,6 +22,12 @@ def likely_direct(links: Links) -> tuple[np.ndarray, np.ndarray]:
     return links.rays[link, ray][::every].astype(float), links.position[link][::every]
 
 
+def densest(points: np.ndarray, share: float) -> tuple[np.ndarray, float]:
+    """The point that has this share of all the points closest round it, and within what distance."""
+    distances = KDTree(points).query(points, [max(1, int(share * len(points)))])[0]
+    return points[distances.argmin()], distances.min()
+
+
 def find_transmitter(links: Links) -> np.ndarray:
     """The point at which direct rays, followed back from their receivers, meet."""
     if links.transmitter is not None:
@@ -29,8 +35,7 @@ def find_transmitter(links: Links) -> np.ndarray:
     rays, position = likely_direct(links)
     departure, length = directions(rays)[0], rays[:, field.LENGTH, None]
     guesses = position - length * departure
-    crowding = KDTree(guesses).query(guesses, [max(1, len(guesses) // 10)])[0]
-    start = guesses[crowding.argmin()]
+    start, _ = densest(guesses, 0.1)
 
     def misfit(shift: np.ndarray) -> np.ndarray:
         """In radians. A clock offset moves a guess along its ray, so that part counts for little."""

@@ -184,6 +184,12 @@ def training_seconds(record: dict[str, Any]) -> float:
     return sum(stage["seconds"] for stage in record.get("stages", []))
 
 
+def training_minutes(record: dict[str, Any]) -> list[str]:
+    """By the clock, and in processor time, which other work on the machine doesn't lengthen."""
+    cpu_seconds = sum(stage.get("cpu_seconds", 0) for stage in record.get("stages", []))
+    return [f"{seconds / 60:.1f}" if seconds else "" for seconds in (training_seconds(record), cpu_seconds)]
+
+
 def number(value: float, metric: str, digits: int) -> str:
     return f"{value:.1%}" if metric.startswith(("within", "coverage")) else f"{value:.{digits}f}"
 

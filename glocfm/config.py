@@ -43,6 +43,8 @@ class ModelConfig:
 class PlusConfig:
     steps: int = 3
     """Refinement steps."""
+    settled_m: float = 0.0
+    """Outside training, a start takes no more steps after one this short."""
     starts: int = 4
     """The most starting points to refine for a sample."""
     paths: int = 12
@@ -93,13 +95,17 @@ class TrainConfig(RoomOptions):
     """Its third: everything, on Eq. 20."""
     plus: PlusConfig = PlusConfig()
     refiner: Schedule = Schedule(steps=0)
-    """GLocFM+'s only stage."""
+    """GLocFM+'s first stage: everything."""
+    judge: Schedule = Schedule(steps=0)
+    """Its second: the choice among starts and the radius, on refined samples from many rooms at once."""
+    judged_rooms: int = 1000
+    """The batches that are refined for that stage."""
     varied: bool = False
     """Train GLocFM+ on a mixture of radios, receivers, headings, clocks, maps and impairments."""
 
     def unused(self) -> set[str]:
         return (
-            {"plus", "refiner", "varied"}
+            {"plus", "refiner", "judge", "judged_rooms", "varied"}
             if self.method == "GLocFM"
             else {"model", "priors", "scorer", "joint"}
         )

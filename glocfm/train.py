@@ -29,11 +29,12 @@ from glocfm.dataset import impairments
 from glocfm.dataset.rooms import Room, TrainingSet
 from glocfm.dataset.splits import RoomSplits
 from glocfm.model.network import GLocFM, offset_loss
-from glocfm.plus.network import GLocFMPlus
-from glocfm.plus.training import calibrate, plus_loss
+from glocfm.plus.network import GLocFMPlus, Hypotheses
+from glocfm.plus.training import calibrate, gather_cases, refinement_loss, verdict_loss
 from glocfm.plus.variety import VariedTrainingSet
 
 KNOWN_HEIGHT_SHARE = 0.12
+JUDGE_BATCH = 512
 
 
 def train_paper(model: GLocFM, config: TrainConfig, data: RoomSplits, folder: Path) -> list[dict]:
@@ -67,18 +68,29 @@ def train_plus(model: GLocFMPlus, config: TrainConfig, data: RoomSplits, folder:
     batches = kind(data["train"], model.basis, device, impairments.named(config.impairment))
     conditions = ["none", "field"] if kind is VariedTrainingSet else [config.impairment]
 
-    def loss(rng: np.random.Generator) -> Tensor:
+    def explore(rng: np.random.Generator) -> tuple[Hypotheses, Tensor]:
         batch = batches.draw(rng, config.batch_size)
         height = batch.positions[:, 2] if config.varied and rng.uniform() < KNOWN_HEIGHT_SHARE else None
-        return plus_loss(model.explore(model.prepare(batch.scene), batch.channels, height), batch.positions)
+        return model.explore(model.prepare(batch.scene), batch.channels, height), batch.positions
+
+    def refiner_loss(rng: np.random.Generator) -> Tensor:
+        found, truth = explore(rng)
+        return refinement_loss(found, truth) + 0.3 * verdict_loss(model, *found.outcome, truth)
+
+    def judge_loss(rng: np.random.Generator) -> Tensor:
+        rows = torch.randint(len(cases[0]), (JUDGE_BATCH,), device=device)
+        return verdict_loss(model, *(values[rows] for values in cases))
 
     def validate() -> dict[str, float]:
         scores = [evaluation.validate(model, data["val"], device, name) for name in conditions]
         return {metric: float(np.mean([score[metric] for score in scores])) for metric in scores[0]}
 
-    log = fit(model, loss, validate, config.refiner, folder, config.seed, "refiner")
+    logs = [fit(model, refiner_loss, validate, config.refiner, folder, config.seed, "refiner")]
+    if config.judge.steps:
+        cases = gather_cases(explore, config.judged_rooms, config.seed)
+        logs.append(fit(model, judge_loss, validate, config.judge, folder, config.seed, "judge"))
     calibrate(model, data["val"], conditions)
-    return [log]
+    return logs
 
 
 def train(config: TrainConfig, data: RoomSplits, folder: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's Table 1: every method, with four receivers and with three.
-# Takes 2 minutes from shipped weights. --retrain takes 45 minutes, and WITH_BASELINES=1 two hours; both need Sionna RT.
+# Takes 2 minutes from shipped weights. --retrain takes 2 hours and needs Sionna RT.
 # shellcheck source=reproduce/lib_glocfm.sh
 source "$(dirname "$0")/lib_glocfm.sh"
 
@@ -8,7 +8,7 @@ every_method receivers=4 receivers=3
 
 # Your own labelled rooms: every method trains on eight tenths of each, and is scored on another tenth.
 if data=$(outside captures); then
-    for preset in direct-path $(with_baselines && echo locgpt-aoa locgpt-delay iark dloc); do
+    for preset in locgpt-aoa locgpt-delay iark dloc direct-path; do
         run python -m baselines.indoor.train --preset "$preset" --data "$data" --score split=test
     done
     run python -m glocfm.train --preset paper --data "$data" --score split=test

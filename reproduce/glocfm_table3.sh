@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
 # GLocFM's Table 3: the grid's size, the learned scorer, the reflections, and our departures.
-# Trains for about 2 hours, and needs Sionna RT for the training rooms.
+# Trains for 25 minutes, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-run python -m glocfm.train --preset paper --score receivers=4
+paper=(python -m glocfm.train --preset paper-ablation --score receivers=4)
+run "${paper[@]}"
 for grid in 3 6 16; do
-    run python -m glocfm.train --preset paper --model.grid $grid --tag grid=$grid --score receivers=4
+    run "${paper[@]}" --model.grid $grid --tag grid=$grid
 done
-run python -m glocfm.train --preset paper --model.no-learned-scoring --tag scoring=cosine --score receivers=4
-run python -m glocfm.train --preset paper --model.no-reflections --tag paths=direct --score receivers=4
-run python -m glocfm.train --preset as-written --tag departures=none --score receivers=4
+run "${paper[@]}" --model.no-learned-scoring --tag scoring=cosine
+run "${paper[@]}" --model.no-reflections --tag paths=direct
+run python -m glocfm.train --preset as-written-ablation --score receivers=4 --tag departures=none
 report python -m glocfm.figures table3

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from common.report import Report
+from common.report import Report, Result, training_minutes
 from glocfm.figures.tables import (
     ERRORS,
     change,
     error_cells,
     label,
-    milliseconds_per_fix,
     subset_note,
     variant_of,
 )
@@ -27,9 +26,28 @@ def field(report: Report) -> None:
     report.table("Each impairment", ["Method", *(name or "none" for name in names)], rows)
     results = report.select(impairment="field")
     plus = report.select("GLocFM+", impairment="field")[0]
-    rows = [[label(result), *error_cells(report, result), change(plus, result)] for result in results]
-    report.table("All impairments together", ["Method", *ERRORS, "GLocFM+'s mean against it"], rows)
+    rows = [
+        [label(r), *error_cells(report, r), change(plus, r), training_minutes(r.records[0])[1]]
+        for r in results
+    ]
+    header = ["Method", *ERRORS, "GLocFM+'s mean against it", "Core-minutes with impairments"]
+    report.table("All impairments together", header, rows)
     subset_note(report)
+
+
+def radius_table(report: Report, title: str, results: list[Result]) -> None:
+    rows = [
+        [
+            ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
+            or "clean",
+            *error_cells(report, result),
+            *report.radius_cells(result),
+        ]
+        for result in results
+    ]
+    report.table(
+        title, ["Condition", *ERRORS, "radius90 covers", "Pinball loss", "With a constant radius"], rows
+    )
 
 
 def locate(report: Report) -> None:
@@ -38,20 +56,7 @@ def locate(report: Report) -> None:
         "otherwise there are four synchronised 4×4 receivers, 80 MHz, an exact scan and an unknown height. "
         "The constant radius is the best one for these very errors."
     )
-    rows = [
-        [
-            ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
-            or "clean",
-            *error_cells(report, result),
-            *report.radius_cells(result),
-        ]
-        for result in report.results
-    ]
-    report.table(
-        "GLocFM+ as shipped",
-        ["Condition", *ERRORS, "radius90 covers", "Pinball loss", "With a constant radius"],
-        rows,
-    )
+    radius_table(report, "GLocFM+ as shipped", report.results)
 
 
 def ablation(report: Report) -> None:
@@ -60,11 +65,12 @@ def ablation(report: Report) -> None:
     )
     for receivers in (4, 3):
         results = report.select(receivers=receivers)
-        rows = [
-            [variant_of(r), *error_cells(report, r), change(r, results[0]), milliseconds_per_fix(r)]
-            for r in results
-        ]
-        report.table(f"{receivers} receivers", ["Variant", *ERRORS, "Change in the mean", "ms per fix"], rows)
+        rows = [[variant_of(r), *error_cells(report, r), change(r, results[0])] for r in results]
+        report.table(f"{receivers} receivers", ["Variant", *ERRORS, "Change in the mean"], rows)
+    radius_table(
+        report, "The weights of locate, with and without the judge's stage", report.select(weights="locate")
+    )
+    report.text("These radii were calibrated on the clean and field rows' own samples.")
 
 
 def seeds(report: Report) -> None:
@@ -80,6 +86,8 @@ def seeds(report: Report) -> None:
     ]
     names = [f"Seed {record['config']['seed']}" for record in report.results[0].records]
     report.table("Seeds", ["Receivers", *names, "Mean (95% interval)", "Standard deviation"], rows)
+    rows = [[name, *training_minutes(record)] for name, record in zip(names, report.results[0].records)]
+    report.table("Training time", ["Run", "Minutes", "Core-minutes"], rows)
 
 
 def tuning(report: Report) -> None:

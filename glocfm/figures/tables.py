@@ -1,7 +1,7 @@
 """The paper's three tables."""
 
 from common.metrics import interval
-from common.report import Report, Result, training_seconds
+from common.report import Report, Result, training_minutes
 from glocfm.figures.published import NOT_THEIR_ROOMS, PAPER_METHODS
 
 ERRORS = ["Mean (95% interval)", "Median", "RMSE"]
@@ -70,17 +70,15 @@ def table1(report: Report) -> None:
     for result in results:
         record = result.records[0]
         steps = sum(stage["steps"] for stage in record["stages"])
-        trained = (
-            [steps, f"{training_seconds(record) / 60:.1f}", record["hardware"]] if steps else ["", "", ""]
-        )
+        trained = [steps or "", *training_minutes(record), record["hardware"] if steps else ""]
         rows.append([result.method, f"{record['parameters']:,}", *trained, milliseconds_per_fix(result)])
-    report.table(
-        "Cost", ["Method", "Parameters", "Steps", "Training (min)", "Trained on", "ms per fix"], rows
-    )
+    header = ["Method", "Parameters", "Steps", "Training (min)", "Core-minutes", "Trained on", "ms per fix"]
+    report.table("Cost", header, rows)
     machines = ", ".join(sorted({result.records[0]["cost"]["hardware"] for result in results}))
     report.text(
         f"Time per fix includes each room's set-up, shared among its samples, and was measured on: {machines}. "
-        "Training times are wall-clock, on a machine that may have had other work."
+        "Training minutes are by the clock, on a machine that had other work. Core-minutes are processor time, "
+        "where the run recorded it; glocfm_seeds has them for GLocFM's schedule."
     )
 
 
@@ -133,7 +131,8 @@ def variant_of(result: Result) -> str:
 
 def table3(report: Report) -> None:
     report.text(
-        f"GLocFM's variants with four receivers, all on one schedule. Errors in metres. {NOT_THEIR_ROOMS}"
+        f"GLocFM's variants with four receivers, each trained from scratch on one schedule that is a "
+        f"fifth as long as Table 1's. Errors in metres. {NOT_THEIR_ROOMS}"
     )
     rows = {
         variant_of(result): [

@@ -14,12 +14,14 @@ from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.model.layers import mlp, start_at_zero
 from glocfm.model.network import Fix
 from glocfm.plus.band import MODES, Band, band_of
-from glocfm.plus.images import Images, look_from
+from glocfm.plus.images import Candidates, Images, look_from
 from glocfm.plus.panels import find_panels
-from glocfm.plus.refiner import Refiner
+from glocfm.plus.refiner import Refiner, State
 from glocfm.plus.search import Search
 
 PANELS, PAIRED_PANELS = 28, 8
+FEWEST_STEPS = 2
+FIRST_LOG_RADIUS = -1.5
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,20 @@ class Hypotheses:
 
     tried: Tensor  # (S, C)
     track: Tensor  # (steps + 1, S, C, 3)
-    log_probability: Tensor  # (S, C)
-    log_radius: Tensor  # (S,) of the likeliest, before calibration
+    evidence: Tensor  # (S, C, features), for the judge
     cosines: Tensor  # (S, M)
 
     @property
-    def position(self) -> Tensor:
-        return self.track[-1].take_along_dim(self.log_probability.argmax(1)[:, None, None], 1)[:, 0]
+    def outcome(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The arguments of `GLocFMPlus.weigh`."""
+        return self.tried, self.track[-1], self.evidence
+
+
+@dataclass(frozen=True)
+class Verdict:
+    position: Tensor  # (S, 3)
+    log_probability: Tensor  # (S, C)
+    log_radius: Tensor  # (S,), before calibration
 
 
 class GLocFMPlus(nn.Module):
@@ -93,40 +102,62 @@ class GLocFMPlus(nn.Module):
                 ..., 0
             ]
             clock_m = band.peak_delay_m(channels) - strongest_m
-        state, track = self.refiner.start(position, clock_m, paths), [position]
-        for _ in range(config.steps):
-            state = self.refiner(state, band, channels, paths, radio, height is not None)
-            track.append(state.position)
-            state = replace(state, position=search.confine(state.position))
-        track[-1] = track[-1] + (state.position - track[-1]).detach()
+        state = self.refiner.start(position, clock_m, paths)
+        state, track = self.refine(state, search, channels, paths, radio, height is not None)
 
         cosine = cosines[sample, peaks[sample, slot]][:, None]
         moved = ((state.position - position).detach().norm(dim=-1, keepdim=True) + 0.05).log()
-        verdict = self.judge(
-            torch.cat([state.links.mean(1), state.links.amax(1), state.summary, 4 * cosine - 3, moved], -1)
-        )
+        evidence = [state.links.mean(1), state.links.amax(1), state.summary, 4 * cosine - 3, moved]
 
         def by_sample(values: Tensor) -> Tensor:
             return values.new_zeros(*tried.shape, *values.shape[1:]).index_put((sample, slot), values)
 
         tracks = by_sample(torch.stack(track, 1)).permute(2, 0, 1, 3)
-        log_probability = (
-            by_sample(3 * verdict[:, 0] + 20 * cosine[:, 0]).masked_fill(~tried, -1e4).log_softmax(1)
-        )
+        return Hypotheses(tried, tracks, by_sample(torch.cat(evidence, -1)), cosines)
+
+    def refine(
+        self, state: State, search: Search, channels: Tensor, paths: Candidates, radio: Tensor, fixed_z: bool
+    ) -> tuple[State, list[Tensor]]:
+        """The last state, and the positions on the way. Outside training, a start that has settled stops early."""
+        track, moving = [state.position], torch.arange(len(channels), device=channels.device)
+        for step in range(self.config.steps):
+            if step >= FEWEST_STEPS and not self.training:
+                moving = moving[(track[-1] - track[-2])[moving].norm(dim=-1) >= self.config.settled_m]
+                if not len(moving):
+                    break
+            moved = self.refiner(state[moving], search.band, channels[moving], paths[moving], radio, fixed_z)
+            state = state.with_rows(moving, moved)
+            track.append(state.position)
+            state = replace(state, position=search.confine(state.position))
+        track[-1] = track[-1] + (state.position - track[-1]).detach()
+        return state, track
+
+    def weigh(self, tried: Tensor, ends: Tensor, evidence: Tensor) -> Verdict:
+        """Choose among each sample's refined starts, `ends` (S, C, 3)."""
+        opinion = self.judge(evidence)
+        score = 3 * opinion[..., 0] + 5 * evidence[..., -2]  # the search's cosine is the first guess
+        log_probability = score.masked_fill(~tried, -1e4).log_softmax(1)
         best = log_probability.argmax(1)[:, None, None]
-        apart = (tracks[-1] - tracks[-1].take_along_dim(best, 1)).norm(dim=-1).detach()
-        probability = log_probability.detach().exp()
+        position = ends.take_along_dim(best, 1)
+        apart, probability = (ends - position).norm(dim=-1).detach(), log_probability.detach().exp()
         doubt = [
             ((probability * apart).sum(1) + 0.01).log() / 2 + 2,
             4 * (probability * (apart > 0.3)).sum(1),
         ]
-        evidence = torch.cat(
-            [by_sample(verdict[:, 1:]).take_along_dim(best, 1)[:, 0], torch.stack(doubt, 1)], 1
+        grounds = torch.cat([opinion[..., 1:].take_along_dim(best, 1)[:, 0], torch.stack(doubt, 1)], 1)
+        return Verdict(
+            position[:, 0], log_probability, 2 * self.radius_head(grounds)[:, 0] + FIRST_LOG_RADIUS
         )
-        return Hypotheses(tried, tracks, log_probability, 2 * self.radius_head(evidence)[:, 0] - 1.5, cosines)
+
+    def raise_radius(self, power: float) -> None:
+        """Change the last layer so that the radius, before its scale, is raised to this power."""
+        last = self.radius_head[-1]
+        last.weight.data *= power
+        last.bias.data = power * last.bias.data + (power - 1) * FIRST_LOG_RADIUS / 2
 
     def forward(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Fix:
         found = self.explore(site, channels, height)
+        verdict = self.weigh(*found.outcome)
         return Fix(
-            found.position, (40 * found.cosines).softmax(1), self.radius_scale * found.log_radius.exp()
+            verdict.position, (40 * found.cosines).softmax(1), self.radius_scale * verdict.log_radius.exp()
         )

@@ -26,6 +26,13 @@ class State:
     links: Tensor  # (N, R, width)
     summary: Tensor  # (N, 6): the last step, and its covariance
 
+    def __getitem__(self, rows: Tensor) -> "State":
+        return State(*(values[rows] for values in vars(self).values()))
+
+    def with_rows(self, rows: Tensor, part: "State") -> "State":
+        pairs = zip(vars(self).values(), vars(part).values())
+        return State(*(values.index_copy(0, rows, new) for values, new in pairs))
+
 
 def decibels(power: Tensor) -> Tensor:
     """In units of about 17 dB. The floor keeps noise-free channels within what training has seen."""

@@ -1,5 +1,5 @@
 # `as-written` on the schedule of `paper-ablation`.
 extends: as-written
-priors: {steps: 200, validations: 1}
-scorer: {steps: 1000, validations: 1}
-joint: {steps: 60, validations: 1}
+priors: {steps: 150, validations: 1}
+scorer: {steps: 800, validations: 1}
+joint: {steps: 40, validations: 1}

@@ -1,4 +1,4 @@
 extends: iark
 start_from: iark
 impairment: field
-schedule: {steps: 1000, validations: 1}
+schedule: {steps: 750, validations: 1}

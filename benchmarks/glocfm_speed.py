@@ -18,7 +18,7 @@ from baselines.indoor.direct_path import DirectPath
 from benchmarks.tables import write_table
 from common.cli import parse
 from common.config import load_preset
-from common.hardware import pick_device
+from common.hardware import map_on_cores, pick_device
 from glocfm import config, train
 from glocfm.checkpoints import build_model, find_checkpoint, load_model
 from glocfm.dataset import captures
@@ -76,7 +76,10 @@ def equations(options: Options) -> list[list[str]]:
 
 @torch.no_grad()
 def locate(options: Options) -> list[list[str]]:
-    """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make."""
+    """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make.
+
+    The search gets the faster of two ways to use the cores: within each batch, or a batch on each as `Locator` does.
+    """
     header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "Ratio"]
     return [header, *(locate_in(folder) for folder in captures.room_folders(options.rooms))]
 
@@ -91,11 +94,19 @@ def locate_in(folder: Path) -> list[str]:
     basis = search.basis(room.scene.radio, CPU)
     grid = search.prepare(replace(locator.centred, radio=room.scene.radio))
     single = np.median([fastest(lambda n=n: locator(csi[n : n + 1]), repeats=2) for n in range(20)])
-    ours, theirs = fastest(
+
+    @torch.no_grad()
+    def find(part: torch.Tensor) -> Any:
+        return search(grid, basis.project(part))
+
+    parts = torch.from_numpy(csi).split(128)
+    ours, *ways = fastest(
         lambda: locator(csi),
-        lambda: [search(grid, basis.project(part)) for part in torch.from_numpy(csi).split(128)],
+        lambda: list(map(find, parts)),
+        lambda: list(map_on_cores(find, parts, CPU)),
         repeats=3,
     )
+    theirs = min(ways)
     return [
         folder.name,
         f"{set_up:.1f}",
@@ -152,4 +163,6 @@ if __name__ == "__main__":
     options = parse(Options)
     for part in options.parts:
         measure = {"equations": equations, "locate": locate, "training": training}[part]
-        write_table(options.out / f"glocfm_speed_{part}.md", measure.__doc__, measure(options))
+        write_table(
+            options.out / f"glocfm_speed_{part}.md", " ".join(str(measure.__doc__).split()), measure(options)
+        )

@@ -48,6 +48,16 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def check_outputs(table: Path, picture: Path | None, *inputs: Path | None) -> None:
+    """Refuse a `locate` command's --out and --plot before any work is done."""
+    if table.is_dir() or table.resolve() in [path.resolve() for path in inputs if path]:
+        raise InputError(f"{table}: --out must be a file that is not one of the inputs")
+    if picture and (
+        picture.suffix.lower() not in (".png", ".pdf", ".svg") or picture.resolve() == table.resolve()
+    ):
+        raise InputError(f"{picture}: --plot must be a .png, .pdf or .svg file of its own")
+
+
 def parse_shard(text: str) -> slice:
     """`2/5` selects every fifth item, starting with the second."""
     index, _, count = text.partition("/")

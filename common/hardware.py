@@ -2,14 +2,19 @@
 
 import os
 import platform
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
 
 from common.errors import InputError
+
+T = TypeVar("T")
+MOST_WORKERS = 4  # more would only queue for Python's lock
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -32,6 +37,24 @@ def flushing_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+def map_on_cores(work: Callable[[Any], T], items: Iterable[Any], device: torch.device) -> Iterator[T]:
+    """`map`, with the CPU's threads shared among a few items at once. Small tensors can't keep them all busy."""
+    threads = torch.get_num_threads()
+    workers = min(threads, MOST_WORKERS) if device.type == "cpu" else 1
+    pending: deque[Future[T]] = deque()
+    try:
+        with ThreadPoolExecutor(
+            workers, initializer=torch.set_num_threads, initargs=(threads // workers,)
+        ) as pool:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > workers:
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+    finally:
+        torch.set_num_threads(threads)  # the workers' setting is also the default of later threads
 
 
 def describe(device: torch.device) -> str:

@@ -71,8 +71,12 @@ def plot_cdf(axes: Any, errors: np.ndarray, label: str, look: dict[str, Any]) ->
     axes.set(xlabel="3D error (m)", ylabel="Share of samples", ylim=(0, 1))
 
 
+def save_as(figure: Figure, path: Path) -> None:
+    undated = {"CreationDate": None} if path.suffix == ".pdf" else None
+    with atomic(path) as temporary:
+        figure.savefig(temporary, dpi=130, metadata=undated)
+
+
 def save(figure: Figure, stem: Path) -> None:
-    with atomic(stem.with_name(f"{stem.name}.pdf")) as temporary:
-        figure.savefig(temporary, metadata={"CreationDate": None})
-    with atomic(stem.with_name(f"{stem.name}.png")) as temporary:
-        figure.savefig(temporary, dpi=130)
+    for suffix in ("pdf", "png"):
+        save_as(figure, stem.with_name(f"{stem.name}.{suffix}"))

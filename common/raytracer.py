@@ -5,6 +5,9 @@ import importlib.util
 import os
 import sys
 from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 from common.errors import InputError
 
@@ -25,3 +28,15 @@ def load_sionna() -> ModuleType:
                 "or set DRJIT_LIBLLVM_PATH to such a libLLVM"
             )
     return importlib.import_module("sionna.rt")
+
+
+def mitsuba_mesh(name: str, vertices: np.ndarray, faces: np.ndarray) -> Any:
+    """Vertices (V, 3) and faces (F, 3) as the shape of a Sionna object. Call `load_sionna` first."""
+    import mitsuba
+
+    mesh = mitsuba.Mesh(name, len(vertices), len(faces))
+    buffers = mitsuba.traverse(mesh)
+    buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
+    buffers["faces"] = faces.astype(np.uint32).ravel()
+    buffers.update()
+    return mesh

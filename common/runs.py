@@ -35,6 +35,14 @@ def read_record(folder: Path) -> dict[str, Any]:
         return record
 
 
+def find_run(name: str | Path, shipped: Path) -> Path:
+    """A run folder, a file in one, or the name of a run in `shipped`."""
+    path = Path(name)
+    if not (path / RECORD).exists() and (shipped / path / RECORD).exists():
+        return shipped / path
+    return path.parent if path.is_file() else path
+
+
 def write_record(folder: Path, record: dict[str, Any]) -> None:
     write_json(folder / RECORD, {"format_version": FORMAT_VERSION, **record})
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from common.cli import one_line_errors, parse, say
+from common.cli import check_outputs, one_line_errors, parse, say
 from common.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def locate(
     note = np.where(outside, "outside the trained area: the path is too long or too short", "")
     note[~links.heard] = "no rays"
     rest = np.flatnonzero(note == "")
-    note[rest[familiarity.strangers(links[rest], methods.find(Path(checkpoint)), rays)]] = STRANGE
+    note[rest[familiarity.strangers(links[rest], methods.find(checkpoint), rays)]] = STRANGE
     usable = replace(links, rays=kept)[note == ""]
 
     tracked = tracking and isinstance(locator, PlusLocator)
@@ -76,7 +76,6 @@ def draw(positions: "DataFrame", path: Path) -> None:
     from matplotlib.patches import Circle
 
     from common import plots
-    from common.files import atomic
 
     figure, axes = plots.new_figure(size=(6.5, 5))
     colour, located = plots.style("GeoNR-PSW+")["color"], positions.dropna(subset="x")
@@ -85,17 +84,13 @@ def draw(positions: "DataFrame", path: Path) -> None:
     axes.plot(located["x"], located["y"], ".", color=colour, markersize=3)
     axes.set(xlabel="x (m)", ylabel="y (m)", title=f"{len(located)} fixes, each with its 90% radius")
     axes.set_aspect("equal", adjustable="datalim")
-    with atomic(path) as temporary:
-        figure.savefig(temporary, dpi=130)
+    plots.save_as(figure, path)
 
 
 def main(options: Locate) -> None:
     from common.spreadsheets import write_csv
 
-    if options.out.resolve() == options.rays.resolve():
-        raise InputError(f"{options.out}: --out would overwrite --rays")
-    if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{options.plot}: --plot takes a .png, .pdf or .svg file")
+    check_outputs(options.out, options.plot, options.rays)
     positions = locate(options.checkpoint, options.rays, options.tracking, options.device)
     write_csv(options.out, positions, "%.3f")
     if options.plot:

@@ -48,12 +48,8 @@ METHODS = {
 }
 
 
-def find(checkpoint: Path) -> Path:
-    """The folder itself, or else the shipped model of that name."""
-    shipped = PRETRAINED / checkpoint.name
-    return (
-        shipped if len(checkpoint.parts) == 1 and not checkpoint.exists() and shipped.exists() else checkpoint
-    )
+def find(checkpoint: str | Path) -> Path:
+    return runs.find_run(checkpoint, PRETRAINED)
 
 
 def read_config(checkpoint: Path) -> Config:

@@ -21,11 +21,7 @@ def build_model(config: TrainConfig) -> Model:
 
 
 def find_checkpoint(name: str | Path) -> Path:
-    """A run folder, a file in one, or the name of shipped weights."""
-    path = Path(name)
-    if not (path / runs.RECORD).exists() and (PRETRAINED / path / runs.RECORD).exists():
-        return PRETRAINED / path
-    return path.parent if path.is_file() else path
+    return runs.find_run(name, PRETRAINED)
 
 
 def read_config(folder: Path) -> TrainConfig:

@@ -54,6 +54,10 @@ class Condition:
     every: int = 1
     """Score only every n-th transmitter."""
 
+    def __post_init__(self) -> None:
+        if self.every < 1:
+            raise InputError("every must be positive")
+
     def applied_to(self, room: Room) -> Room:
         if room.paths is None and (self.array or self.bandwidth):
             raise InputError(
@@ -76,7 +80,7 @@ def receiver_sets(room: Room, count: int, samples: np.ndarray) -> Iterator[tuple
         raise InputError(f"room {room.name} has {total} receivers, so {count} cannot be scored")
     turns = 1 if count == total else total
     for first in np.unique(samples % turns):
-        yield np.sort((first + 1 + np.arange(count)) % total), np.flatnonzero(samples % turns == first)
+        yield np.sort((first + 1 + np.arange(count)) % total), samples[samples % turns == first]
 
 
 @torch.no_grad()
@@ -89,34 +93,26 @@ def predict(method: Method, rooms: list[Room], device: torch.device, condition: 
     for room in tqdm(rooms, "scoring", unit="room", leave=False, mininterval=2, delay=5):
         room = condition.applied_to(room)
         basis = method.basis(room.scene.radio, device)
-        room_tables = []
-        for start in range(0, len(room.positions), CHUNK):
-            samples = np.arange(start, min(start + CHUNK, len(room.positions)))
-            rng = np.random.default_rng([zlib.crc32(room.name.encode()), start])
-            whole = observe(room, basis, rng, samples, impairments.named(condition.impairment))
-            for chosen, rows in receiver_sets(
-                room, condition.receivers or len(room.scene.receivers), samples
-            ):
-                rows = rows[samples[rows] % condition.every == 0]
-                if not len(rows):
-                    continue
-                batch = keep_receivers(whole, chosen, rows)
-                started = time.perf_counter()
-                known = [batch.positions[:, 2]] if condition.height == "known" else []
-                fix = method(method.prepare(batch.scene), batch.channels, *known)
-                estimate = fix.position.cpu().numpy()
-                seconds += time.perf_counter() - started
+        rng = np.random.default_rng([zlib.crc32(room.name.encode()), 0])
+        whole, room_tables = observe(room, basis, rng, None, impairments.named(condition.impairment)), []
+        samples = np.arange(0, len(room.positions), condition.every)
+        for chosen, served in receiver_sets(room, condition.receivers or len(room.scene.receivers), samples):
+            batch = keep_receivers(whole, chosen, served)
+            inputs = [batch.channels, *[batch.positions[:, 2]] * (condition.height == "known")]
+            started = time.perf_counter()
+            site = method.prepare(batch.scene)
+            fixes = [method(site, *parts) for parts in zip(*(values.split(CHUNK) for values in inputs))]
+            estimate = torch.cat([fix.position for fix in fixes]).cpu().numpy()
+            seconds += time.perf_counter() - started
 
-                # A sample that a method fails to locate is scored at the middle of the room.
-                estimate = np.where(np.isfinite(estimate).all(1, keepdims=True), estimate, 0) + batch.origin
-                extra: dict[str, np.ndarray] = {"sample": samples[rows]}
-                if room.line_of_sight is not None:
-                    extra["los"] = room.line_of_sight[samples[rows]][:, chosen].sum(1)
-                if fix.radius90 is not None:
-                    extra["radius90"] = fix.radius90.cpu().numpy().astype(float)
-                room_tables.append(
-                    runs.prediction_table(estimate, room.positions[samples[rows]], room.name, **extra)
-                )
+            # A sample that a method fails to locate is scored at the middle of the room.
+            estimate = np.where(np.isfinite(estimate).all(1, keepdims=True), estimate, 0) + batch.origin
+            extra: dict[str, np.ndarray] = {"sample": served}
+            if room.line_of_sight is not None:
+                extra["los"] = room.line_of_sight[served][:, chosen].sum(1)
+            if radii := [fix.radius90 for fix in fixes if fix.radius90 is not None]:
+                extra["radius90"] = torch.cat(radii).cpu().numpy().astype(float)
+            room_tables.append(runs.prediction_table(estimate, room.positions[served], room.name, **extra))
         tables.append(pd.concat(room_tables).sort_values("sample"))
     table = pd.concat(tables, ignore_index=True)
     table.attrs["seconds"] = seconds

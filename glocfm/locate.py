@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from common.cli import one_line_errors, parse, say
+from common.cli import check_outputs, one_line_errors, parse, say
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,10 @@ def main(options: Options) -> None:
     room = options.scene or options.bounds
     if room is None or (options.scene and options.bounds):
         raise InputError("give either --scene or --bounds")
-    inputs = [path.resolve() for path in (options.receivers, options.csi, options.scene) if path]
-    if options.out.resolve() in inputs or options.out.is_dir():
-        raise InputError(f"{options.out}: --out must be a file that is not one of the inputs")
-    if options.plot and options.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"{options.plot}: --plot writes .png, .pdf or .svg")
-    csi = CsiFile(options.csi)
-    if not 0 <= options.plot_sample < len(csi):
-        raise InputError(f"{options.csi}: has {len(csi)} samples, so no sample {options.plot_sample} to plot")
+    check_outputs(options.out, options.plot, options.receivers, options.csi, options.scene)
+    csi, number = CsiFile(options.csi), options.plot_sample
+    if not 0 <= number < len(csi):
+        raise InputError(f"{options.csi}: has {len(csi)} samples, so no sample {number} to plot")
     locator = Locator(room, options.receivers, options.checkpoint, options.height, options.device)
 
     first_fixes, located, noted = [], 0, 0
@@ -67,21 +63,19 @@ def main(options: Options) -> None:
             start = int(fixes["sample"].iloc[0])
             fixes.to_csv(file, header=start == 0, index=False, float_format="%.4f")
             first_fixes += [fixes] * (start < DRAWN_FIXES)
+            if start <= number < start + len(fixes):
+                chosen = fixes.iloc[number - start]
             located, noted = located + fixes["x"].count(), noted + (fixes["note"] != "").sum()
             progress.update(len(fixes))
         if not located:
             raise InputError(f"{options.csi}: no sample could be located: {fixes['note'].iloc[0]}")
     say(f"Located {located} of {len(csi)} samples; {noted} have a note. Written to {options.out}")
     if options.plot:
+        from common.plots import save_as
         from glocfm.drawing import draw_fixes
 
-        sample = csi[options.plot_sample : options.plot_sample + 1]
-        fix = locator(sample).iloc[0]
-        likelihood = None if pd.isna(fix["x"]) else locator.likelihood(sample[0])
-        with atomic(options.plot) as path:
-            draw_fixes(locator.scene, pd.concat(first_fixes), options.plot_sample, fix, likelihood).savefig(
-                path, dpi=130
-            )
+        likelihood = None if pd.isna(chosen["x"]) else locator.likelihood(csi[number : number + 1][0])
+        save_as(draw_fixes(locator.scene, pd.concat(first_fixes), number, chosen, likelihood), options.plot)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from torch import Tensor
 
 from common.errors import InputError, blaming
 from common.geometry import SPEED_OF_LIGHT
-from common.hardware import pick_device
+from common.hardware import map_on_cores, pick_device
 from glocfm.checkpoints import find_checkpoint, load_model, read_config
 from glocfm.dataset.channels import peak_delay_s, restart_clocks, squared_magnitude
 from glocfm.dataset.csi_files import check_shape
 from glocfm.dataset.furniture import box_mesh
+from glocfm.dataset.radio import Radio
 from glocfm.dataset.scans import build_scene, read_surfaces
 from glocfm.dataset.survey import read_survey
 from glocfm.model.network import Fix
@@ -24,7 +26,7 @@ from glocfm.plus import limits
 from glocfm.plus.network import GLocFMPlus
 
 CHUNK_VALUES = 2**23
-CHUNK_SAMPLES = 128
+CHUNK_SAMPLES = 256
 # A fix with a larger radius is tried again without trusting the clocks.
 DOUBTFUL_M = 0.35
 # A sample's clocks are checked if less than this share of its power is in one path that the room allows.
@@ -73,6 +75,7 @@ class Locator:
         self.latest_s = float(np.linalg.norm(np.ptp(self.scene.bounds, axis=0))) / SPEED_OF_LIGHT + 30e-9
         self.centred = self.scene.moved(self.origin, np.eye(3))
         self.sites: dict[Any, Any] = {}
+        self.preparing = Lock()
 
     def __call__(self, csi: Any) -> pd.DataFrame:
         """`csi` is complex, shaped (samples, receivers, antennas, subcarriers)."""
@@ -87,8 +90,15 @@ class Locator:
             with blaming(self.survey_path):
                 limits.check_radio(replace(self.scene, radio=self.survey.radio(csi.shape[3])))
         size = int(np.clip(CHUNK_VALUES // np.prod(csi.shape[1:]), 1, CHUNK_SAMPLES))
-        for start in range(0, len(csi), size):
-            values, notes = self.locate_chunk(csi[start : start + size])
+        starts = range(0, len(csi), size)
+        chunks = (csi[start : start + size] for start in starts)
+        several = len(starts) > 1
+        results = (
+            map_on_cores(self.locate_chunk, chunks, self.device)
+            if several
+            else map(self.locate_chunk, chunks)
+        )
+        for (values, notes), start in zip(results, starts):
             columns = dict(zip(["x", "y", "z", "radius90"], values.T))
             yield pd.DataFrame({"sample": start + np.arange(len(values)), **columns, "note": notes})
 
@@ -96,8 +106,7 @@ class Locator:
     def locate_chunk(self, chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(S, 4) positions and radii, and a note for each sample. A sample uses the receivers that heard it."""
         csi = self.tensor(chunk)
-        energy = torch.linalg.vector_norm(torch.view_as_real(csi).flatten(2), dim=-1).cpu().numpy()
-        heard = np.isfinite(energy) & (energy > 0)
+        heard = heard_links(csi)
         values, notes = np.full((len(csi), 4), np.nan), np.full(len(csi), "", object)
         for pattern in np.unique(heard, axis=0):
             rows, receivers = np.flatnonzero((heard == pattern).all(1)), np.flatnonzero(pattern)
@@ -127,60 +136,70 @@ class Locator:
 
     def locate_links(self, csi: Tensor, receivers: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Positions with radii, and for which samples the clocks proved wrong."""
-        fix, on_time = self.fix(csi, receivers, self.survey.synchronised)
-        values, freed = columns_of(fix), np.zeros(len(csi), bool)
+        values = columns_of(self.fix(csi, receivers, self.survey.synchronised))
+        freed = np.zeros(len(csi), bool)
         if self.is_plus and self.varied and self.survey.synchronised:
-            late = (on_time < ON_TIME).cpu().numpy()
-            if late.any():  # or merely noisy
-                peak_s = peak_delay_s(self.survey.radio(csi.shape[3]), csi[late])
-                late[late] = (
-                    (((peak_s < EARLIEST_S) | (peak_s > self.latest_s)).float().mean(1) >= 0.5).cpu().numpy()
-                )
+            late = self.mistimed(csi)
             retry = np.flatnonzero(late | ~(values[:, 3] < DOUBTFUL_M))
             if len(retry):
-                second = columns_of(self.fix(csi[retry], receivers, synchronised=False)[0])
+                second = columns_of(self.fix(csi[retry], receivers, synchronised=False))
                 freed[retry] = late[retry] | (second[:, 3] < values[retry, 3] / 2)
                 values[freed] = second[freed[retry]]
         return values, freed
 
-    def fix(self, csi: Tensor, receivers: tuple[int, ...], synchronised: bool) -> tuple[Fix, Tensor]:
-        """The model's output, and the share of each sample's power that came in time (for the median link)."""
-        radio = replace(self.survey.radio(csi.shape[3]), synchronised=synchronised)
-        basis, site = self.model.basis(radio, self.device), self.site(radio, receivers)
-        channels = (
-            basis.project(csi if synchronised else restart_clocks(radio, csi)) / radio.gain_at_one_metre
-        )
-        known = (
-            []
-            if self.height is None
-            else [torch.full((len(csi),), self.height - self.origin[2], device=self.device)]
-        )
+    def mistimed(self, csi: Tensor) -> np.ndarray:
+        """Which samples reach most receivers when no path through the room could."""
+        radio = self.survey.radio(csi.shape[3])
+        basis, first_antenna = self.model.basis(radio, self.device), csi[:, :, 0]
         delays_s = torch.arange(0, self.latest_s, 0.5 / radio.bandwidth_hz, device=self.device)
-        timely = squared_magnitude(channels[:, :, :1] @ basis.response(delays_s).mH).amax(-1)[..., 0]
-        total = squared_magnitude(csi[:, :, 0] / radio.gain_at_one_metre).mean(-1)
-        return self.model(site, channels, *known), (timely / total).median(1).values
+        timely = squared_magnitude(basis.project(first_antenna) @ basis.response(delays_s).mH).amax(-1)
+        share = (timely / squared_magnitude(first_antenna).mean(-1)).median(1).values
+        late = (share < ON_TIME).cpu().numpy()
+        if late.any():  # or merely noisy
+            peak_s = peak_delay_s(radio, csi[late])
+            late[late] = (
+                (((peak_s < EARLIEST_S) | (peak_s > self.latest_s)).float().mean(1) >= 0.5).cpu().numpy()
+            )
+        return late
 
-    def site(self, radio: Any, receivers: tuple[int, ...]) -> Any:
+    def fix(self, csi: Tensor, receivers: tuple[int, ...], synchronised: bool) -> Fix:
+        radio = replace(self.survey.radio(csi.shape[3]), synchronised=synchronised)
+        channels = self.model.basis(radio, self.device).project(
+            csi if synchronised else restart_clocks(radio, csi)
+        )
+        heights = [] if self.height is None else [self.height - self.origin[2]]
+        known = [torch.full((len(csi),), height, device=self.device) for height in heights]
+        return self.model(self.site(radio, receivers), channels / radio.gain_at_one_metre, *known)
+
+    def site(self, radio: Radio, receivers: tuple[int, ...]) -> Any:
         key = (radio, receivers)
-        site = self.sites.pop(key, None)
-        if site is None:
-            site = self.model.prepare(replace(self.centred.with_receivers(np.array(receivers)), radio=radio))
-        self.sites = dict([*self.sites.items(), (key, site)][-KEPT_SITES:])
+        with self.preparing:
+            site = self.sites.pop(key, None)
+            if site is None:
+                site = self.model.prepare(
+                    replace(self.centred.with_receivers(np.array(receivers)), radio=radio)
+                )
+            self.sites = dict([*self.sites.items(), (key, site)][-KEPT_SITES:])
         return site
 
     @torch.no_grad()
     def likelihood(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For one sample (receivers, antennas, subcarriers): the candidates (M, 3) and their probabilities."""
         csi = self.tensor(sample[None])
-        receivers = np.flatnonzero([np.isfinite(link).all() and link.any() for link in sample])
-        synchronised = (
-            self.survey.synchronised and "unsynchronised" not in self.locate_chunk(sample[None])[1][0]
-        )
-        fix = self.fix(csi[:, receivers], tuple(receivers), synchronised)[0]
-        assert fix.probability is not None
-        site = list(self.sites.values())[-1]
+        receivers = tuple(np.flatnonzero(heard_links(csi)[0]))
+        csi = csi[:, list(receivers)]
+        synchronised = self.survey.synchronised and not self.locate_links(csi, receivers)[1][0]
+        probability = self.fix(csi, receivers, synchronised).probability
+        assert probability is not None
+        site = self.site(replace(self.survey.radio(csi.shape[3]), synchronised=synchronised), receivers)
         candidates = (site.search if self.is_plus else site).candidates
-        return candidates.cpu().numpy() + self.origin, fix.probability[0].cpu().numpy()
+        return candidates.cpu().numpy() + self.origin, probability[0].cpu().numpy()
+
+
+def heard_links(csi: Tensor) -> np.ndarray:
+    """(S, R): which channels are finite and not all zero."""
+    energy = torch.linalg.vector_norm(torch.view_as_real(csi).flatten(2), dim=-1).cpu().numpy()
+    return np.isfinite(energy) & (energy > 0)
 
 
 def columns_of(fix: Fix) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import drjit as dr
-import mitsuba
 import numpy as np
 from sionna import rt
 from sionna.rt.path_solvers.field_calculator import FieldCalculator
@@ -11,6 +10,7 @@ from sionna.rt.path_solvers.image_method import ImageMethod
 from sionna.rt.path_solvers.paths_buffer import PathsBuffer
 from sionna.rt.path_solvers.sb_deterministic import SBDeterministicCandidateGenerator
 
+from common.raytracer import mitsuba_mesh
 from geonr_psw.streets import city
 
 MAX_VEHICLES = 160
@@ -35,11 +35,7 @@ class Tracer:
         self.scene.add(rt.Transmitter("tx", position=list(city.TRANSMITTER_M)))
 
     def _scene_object(self, name: str, material: str, boxes: city.Boxes) -> rt.SceneObject:
-        mesh = mitsuba.Mesh(name, len(boxes.vertices()), len(boxes.faces()))
-        buffers = mitsuba.traverse(mesh)
-        buffers["vertex_positions"] = boxes.vertices().astype(np.float32).ravel()
-        buffers["faces"] = boxes.faces().astype(np.uint32).ravel()
-        buffers.update()
+        mesh = mitsuba_mesh(name, boxes.vertices(), boxes.faces())
         radio_material = rt.ITURadioMaterial(f"{name}-material", material, thickness=0.3)
         return rt.SceneObject(mi_mesh=mesh, name=f"{name}-mesh", radio_material=radio_material)
 

@@ -25,6 +25,7 @@ from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.dataset.storage import Paths, load_room
 
+CAPTURES_AT_ONCE = 128
 # How a method wants its channels, such as `delay_taps`.
 BasisFor = Callable[[Radio, torch.device], Subcarriers]
 
@@ -100,9 +101,13 @@ def measure(
         channels = channels + torch.view_as_complex(as_tensor(noise, device))
     else:
         assert room.csi is not None
-        csi = as_tensor(room.csi[samples], device) / radio.gain_at_one_metre
-        csi = csi if radio.synchronised else restart_clocks(radio, csi)
-        channels = basis.project(csi * phasor(-lateness_s[..., None] * basis.offsets_hz))
+        parts = []
+        for start in range(0, len(samples), CAPTURES_AT_ONCE):
+            rows = slice(start, start + CAPTURES_AT_ONCE)
+            csi = as_tensor(room.csi[samples[rows]], device) / radio.gain_at_one_metre
+            csi = csi if radio.synchronised else restart_clocks(radio, csi)
+            parts.append(basis.project(csi * phasor(-lateness_s[rows, ..., None] * basis.offsets_hz)))
+        channels = torch.cat(parts)
     factors = impairments.antenna_errors(active, (links[1], len(radio.antennas)), rng)
     factors = factors * np.exp(2j * np.pi * rng.uniform(size=(*links, 1)))
     return channels * as_tensor(factors[..., None], device)

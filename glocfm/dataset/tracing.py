@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from common.raytracer import load_sionna
+from common.raytracer import load_sionna, mitsuba_mesh
 from glocfm.dataset.storage import Layout, Paths
 
 SIONNA_ATTRIBUTES = ("relative_permittivity", "conductivity", "scattering_coefficient", "xpd_coefficient")
@@ -22,11 +22,7 @@ def build_scene(layout: Layout) -> Any:
     objects = []
     for number, attributes in enumerate(materials.tolist()):
         vertices = layout.mesh.triangles[material_of_face == number].reshape(-1, 3)
-        shape = mitsuba.Mesh(f"shape-{number}", len(vertices), len(vertices) // 3)
-        buffers = mitsuba.traverse(shape)
-        buffers["vertex_positions"] = vertices.astype(np.float32).ravel()
-        buffers["faces"] = np.arange(len(vertices), dtype=np.uint32)
-        buffers.update()
+        shape = mitsuba_mesh(f"shape-{number}", vertices, np.arange(len(vertices)).reshape(-1, 3))
         material = rt.RadioMaterial(f"material-{number}")
         # Opaque values stay out of the compiled kernels, so one compilation serves many rooms.
         for name, value in zip(SIONNA_ATTRIBUTES, attributes):

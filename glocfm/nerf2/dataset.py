@@ -1,7 +1,7 @@
 """The RFID spectra of Zhao, An, Pan and Yang, "NeRF²", MobiCom 2023, in the authors' layout."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +51,9 @@ def find_folder(data: Path) -> Path:
     return found[0].parent
 
 
-def read_measurements(folder: Path) -> Measurements:
+@lru_cache(maxsize=1)
+def read_measurements(folder: Path, content_hash: str) -> Measurements:
+    """With the hash as a key, the runs of one script share one reading."""
     positions = numbers(read_columns(folder / "tx_pos.csv", "xyz"), "xyz", folder / "tx_pos.csv")
     splits = []
     for path in (folder / "train_index.txt", folder / "test_index.txt"):
@@ -102,7 +104,7 @@ class SpectrumSplits:
 
     @cached_property
     def measurements(self) -> Measurements:
-        return read_measurements(self.folder) if self.folder else synthetic_measurements()
+        return read_measurements(self.folder, self.hash) if self.folder else synthetic_measurements()
 
     @cached_property
     def hash(self) -> str:

@@ -78,9 +78,10 @@ def equations(options: Options) -> list[list[str]]:
 def locate(options: Options) -> list[list[str]]:
     """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make.
 
-    The search gets the faster of two ways to use the cores: within each batch, or a batch on each as `Locator` does.
+    The search is timed as it is, and with a batch on each core as `Locator` works. In brackets: how many times
+    faster `Locator` is.
     """
-    header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "Ratio"]
+    header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "With a batch a core"]
     return [header, *(locate_in(folder) for folder in captures.room_folders(options.rooms))]
 
 
@@ -106,14 +107,12 @@ def locate_in(folder: Path) -> list[str]:
         lambda: list(map_on_cores(find, parts, CPU)),
         repeats=3,
     )
-    theirs = min(ways)
     return [
         folder.name,
         f"{set_up:.1f}",
         f"{1000 * single:.0f}",
         f"{len(csi) / ours:.0f}",
-        f"{len(csi) / theirs:.0f}",
-        f"{theirs / ours:.1f}",
+        *(f"{len(csi) / theirs:.0f} ({theirs / ours:.1f}×)" for theirs in ways),
     ]
 
 

@@ -1,9 +1,6 @@
 """Error and memory of the `glocfm.locate` command. Run python -m benchmarks.other_rooms first."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,19 +9,12 @@ import pandas as pd
 import torch
 
 from baselines.indoor.direct_path import DirectPath
+from benchmarks.measure import measure, room_flags, write_captures
 from benchmarks.tables import write_table
 from common import runs
 from common.cli import parse
 from glocfm.dataset import captures
 from glocfm.evaluation import Condition, predict
-
-EXAMPLE = Path(__file__).parents[1] / "glocfm" / "example"
-# The command reports its own peak (Linux only), since a child's `ru_maxrss` starts from its parent's.
-MEASURED = """
-import pathlib, runpy
-runpy.run_module("glocfm.locate", run_name="__main__")
-print(pathlib.Path("/proc/self/status").read_text())
-"""
 
 
 @dataclass(frozen=True)
@@ -35,25 +25,22 @@ class Options:
     out: Path = Path("outputs")
 
 
-def locate(folder: Path, csi: Path) -> tuple[pd.DataFrame, float, float]:
+def locate(folder: Path) -> tuple[pd.DataFrame, float, float]:
     """The fixes, seconds and peak megabytes of one command, start-up included."""
     with tempfile.TemporaryDirectory() as scratch:
-        files = ["--scene", folder / "scene.ply", "--receivers", folder / "receivers.yaml", "--csi", csi]
-        started = time.perf_counter()
-        status = subprocess.check_output(
-            [sys.executable, "-c", MEASURED, *files, "--out", f"{scratch}/p.csv"], text=True
+        costs = measure(
+            "glocfm.locate", *room_flags(folder), "--csi", folder / "csi.npy", "--out", f"{scratch}/p.csv"
         )
-        peak_kb = int(status.split("VmHWM:")[1].split()[0])
-        return pd.read_csv(f"{scratch}/p.csv"), time.perf_counter() - started, peak_kb / 1024
+        return pd.read_csv(f"{scratch}/p.csv"), *costs
 
 
 def accuracy(options: Options) -> list[list[str]]:
     rows = [["Room", "Samples", "GLocFM+ mean", "Median", "radius90 covers", "Direct-path mean", "Median"]]
     for folder in captures.room_folders(options.rooms):
-        room, fixes = captures.read_room(folder, "all"), locate(folder, folder / "csi.npy")[0]
+        room, fixes = captures.read_room(folder, "all"), locate(folder)[0]
         ours = np.linalg.norm(fixes[runs.ESTIMATE].to_numpy() - room.positions, axis=1)
         theirs = runs.with_error(predict(DirectPath(0), [room], torch.device("cpu"), Condition()))["error"]
-        cells = [f"{measure(errors):.3f}" for errors in (ours, theirs) for measure in (np.mean, np.median)]
+        cells = [f"{average(errors):.3f}" for errors in (ours, theirs) for average in (np.mean, np.median)]
         rows.append(
             [folder.name, str(len(ours)), *cells[:2], f"{(ours <= fixes['radius90']).mean():.0%}", *cells[2:]]
         )
@@ -61,15 +48,10 @@ def accuracy(options: Options) -> list[list[str]]:
 
 
 def scaling(options: Options) -> list[list[str]]:
-    rows, csi = [["Samples", "Seconds", "Peak memory (MB)"]], np.load(EXAMPLE / "csi.npy")
+    rows = [["Samples", "Seconds", "Peak memory (MB)"]]
     for size in options.sizes:
-        with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-            header = np.lib.format.header_data_from_array_1_0(csi) | {"shape": (size, *csi.shape[1:])}
-            np.lib.format.write_array_header_1_0(file, header)
-            for start in range(0, size, len(csi)):
-                file.write(csi[: size - start].tobytes())
-            file.flush()
-            _, seconds, megabytes = locate(EXAMPLE, Path(file.name))
+        with tempfile.TemporaryDirectory() as scratch:
+            _, seconds, megabytes = locate(write_captures(Path(scratch, "room"), size))
         rows.append([f"{size:,}", f"{seconds:.1f}", f"{megabytes:.0f}"])
     return rows
 

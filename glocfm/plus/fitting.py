@@ -4,6 +4,9 @@ A link's channel Y (antennas × modes) is Σ gₖ·aₖ ⊗ eₖ plus noise, wit
 follow by ridge regression. Linearising, with the gains free to change, leaves a quadratic cost ½θᵀHθ − bᵀθ
 for each link, and the links' costs add up to one weighted least-squares step. θ holds a move of the
 transmitter (3), a shift of the receiver's clock in metres (1), and a turn of its array (2).
+
+An array is symmetric about its centre, so one unitary change of its antennas, `to_real_array`, makes every aₖ
+real. All the sums over antennas and modes then split into products of small, mostly real Gram matrices.
 """
 
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from glocfm.dataset.channels import antenna_positions, squared_magnitude, steering
+from glocfm.dataset.channels import antenna_positions, squared_magnitude
 from glocfm.plus.band import Band
 from glocfm.plus.images import Candidates, look_from
 
@@ -21,11 +24,11 @@ class Atoms:
     """The candidate paths as seen from the current estimate. Moves are measured along `basis`."""
 
     observed: Tensor  # (N, R, antennas, modes)
-    array: Tensor  # (N, R, K, antennas)
+    array: Tensor  # (N, R, 3K, antennas), real: ∂aₖ/∂u for the direction's y, the same for its z, and aₖ
+    beams: Tensor  # (N, R, K, modes): aₖᵀ·Y
     delay: Tensor  # (N, R, K, modes)
     delay_slope: Tensor
-    array_slope: Tensor  # (2, antennas): ∂aₖ/∂u ÷ aₖ, for the direction's y and z
-    sensitivity: Tensor  # (N, R, K, 10): ∂u_y/∂θ (3), ∂u_z/∂θ (3), ∂length/∂θ (4)
+    sensitivity: Tensor  # (N, R, 3K, 6): ∂u_y/∂θ, ∂u_z/∂θ and ∂length/∂θ
     basis: Tensor  # (N, R, 3, 3): rows along the direct ray, across it and up
     length: Tensor  # (N, R, K)
     direction: Tensor  # (N, R, K, 3)
@@ -35,13 +38,20 @@ class Atoms:
 class LinkFit:
     gains: Tensor  # (N, R, K)
     residual: Tensor  # (N, R, antennas, modes)
+    residual_beams: Tensor  # (N, R, 3K, modes): its products with the rows of `Atoms.array`
     information: Tensor  # H, (N, R, 6, 6)
     pull: Tensor  # b, (N, R, 6)
     misfit: Tensor  # (N, R): the whitened energy left, per value
     log_determinant: Tensor  # (N, R): of the covariance, per value
 
 
+def to_real_array(channels: Tensor) -> Tensor:
+    """(..., antennas, bins), with each steering vector exp(jφ) turned into cos φ + sin φ."""
+    return (0.5 - 0.5j) * channels + (0.5 + 0.5j) * channels.flip(-2)
+
+
 def build_atoms(band: Band, channels: Tensor, paths: Candidates, points: Tensor, clock_m: Tensor) -> Atoms:
+    """`channels` have been through `to_real_array`."""
     length, ray, direction = look_from(paths, points)
     x, y, z = ray[:, :, 0].unbind(-1)
     heading = torch.atan2(y, x)
@@ -50,17 +60,24 @@ def build_atoms(band: Band, channels: Tensor, paths: Candidates, points: Tensor,
     turning = (paths.frames.mT[..., 1:, :] - direction[..., 1:, None] * ray[..., None, :]) / length[
         ..., None, None
     ]
-    by_position = (torch.cat([turning, ray[..., None, :]], -2).flatten(2, 3) @ basis.mT).view(
-        *length.shape, 9
-    )
+    by_position = torch.cat([*turning.unbind(-2), ray], -2) @ basis.mT
+    ahead, none = direction[..., 0], torch.zeros_like(length)
+    by_receiver = [
+        torch.cat(parts, -1) for parts in ((none, none, 1 + none), (ahead, none, none), (none, ahead, none))
+    ]
+
+    places = 2 * torch.pi * antenna_positions(band.radio, points.device).T
+    array = 2**0.5 * (direction[..., 1:] @ places + torch.pi / 4).sin()
+    slope = array.flip(-1)  # cos φ − sin φ
+    observed = band.modes(channels, length[..., 0] + clock_m)
     delay, delay_slope = band.mode_response(length - length[..., :1])
     return Atoms(
-        band.modes(channels, length[..., 0] + clock_m),
-        steering(band.radio, direction),
+        observed,
+        torch.cat([slope * places[0], slope * places[1], array], -2),
+        real_product(array, observed),
         delay,
         delay_slope,
-        2j * torch.pi * antenna_positions(band.radio, points.device).T,
-        torch.nn.functional.pad(by_position, (0, 1), value=1.0),
+        torch.cat([by_position, torch.stack(by_receiver, -1)], -1),
         basis,
         length,
         direction,
@@ -73,44 +90,49 @@ def fit_links(atoms: Atoms, log_prior: Tensor, log_noise: Tensor, trust: Tensor)
     `trust` says how far a path's geometry is believed when it pulls on the position.
     """
     whiten, spread = (-log_noise / 2).exp()[:, :, None], (log_prior / 2).exp()[..., None]
-    observed, array = atoms.observed * whiten, atoms.array
-    scale = spread * whiten
+    count, scale = trust.shape[-1], spread * whiten
     delay = atoms.delay * scale
-    adjoint, delay_conjugate = array.conj().resolve_conj(), delay.conj().resolve_conj()
+    array_gram, delay_conjugate = atoms.array @ atoms.array.mT, delay.conj().resolve_conj()
 
-    # The atoms are outer products, so their Gram matrix is the product of two small ones.
-    gram = (adjoint @ array.mT) * (delay_conjugate @ delay.mT)
-    factor = torch.linalg.cholesky_ex(gram + torch.eye(gram.shape[-1], device=gram.device)).L
-    matched = ((adjoint @ observed) * delay_conjugate).sum(-1, keepdim=True)
+    gram = array_gram[..., -count:, -count:] * (delay_conjugate @ delay.mT)
+    factor = torch.linalg.cholesky_ex(gram + torch.eye(count, device=gram.device)).L
+    matched = (atoms.beams * whiten * delay_conjugate).sum(-1, keepdim=True)
     halfway = torch.linalg.solve_triangular(factor, matched, upper=False)
     gains = torch.linalg.solve_triangular(factor.mH, halfway, upper=True)
-    residual = observed - array.mT @ (gains * delay)
+    residual = atoms.observed - real_product(atoms.array[..., -count:, :].mT, gains * spread * atoms.delay)
+    residual_beams = real_product(atoms.array, residual)
 
+    # The derivative by θ is Σᵢ sensitivityᵢ · arrayᵢ ⊗ partnerᵢ, over three terms for each path.
     believed = gains * trust[..., None]
-    modes = delay.shape[-1]
-    turning = (
-        torch.cat([atoms.sensitivity[..., :6], atoms.direction[..., :1]], -1)[..., None]
-        * (believed * delay)[..., None, :]
-    )
-    stretching = atoms.sensitivity[..., 6:, None] * (believed * scale * atoms.delay_slope)[..., None, :]
-    across, up, turned = (array.mT @ turning.flatten(-2)).split([3 * modes, 3 * modes, modes], -1)
-    farther, later = (array.mT @ stretching.flatten(-2)).split([3 * modes, modes], -1)
-    by_y, by_z = atoms.array_slope[..., None]
-    jacobian = torch.cat([farther + across * by_y + up * by_z, later, turned * by_y, turned * by_z], -1)
-    overlap = ((adjoint @ jacobian).unflatten(-1, (6, modes)) * delay_conjugate[..., None, :]).sum(-1)
+    turned = believed * delay
+    partners = as_real_rows(torch.cat([turned, turned, believed * scale * atoms.delay_slope], -2))
+    information = atoms.sensitivity.mT @ ((partners @ partners.mT).mul_(array_gram) @ atoms.sensitivity)
+    # The part of it that the gains can absorb, from the real and imaginary parts of its overlap with each atom.
+    overlap = as_real_rows(torch.cat([delay, 1j * delay], -2)) @ partners.mT
+    overlap = overlap.unflatten(-2, (2, count)).mul_(array_gram[..., None, -count:, :]).flatten(-3, -2)
+    overlap = torch.complex(*(overlap @ atoms.sensitivity).chunk(2, -2))
     absorbed = as_real_rows(torch.linalg.solve_triangular(factor, overlap, upper=False).mT)
-    jacobian = as_real_rows(jacobian.unflatten(-1, (6, modes)).transpose(-2, -3).flatten(-2))
+    real_whiten = whiten.repeat_interleave(2, -1)
+    urge = (partners * as_real_rows(residual_beams) * real_whiten).sum(-1)
 
-    values = observed.shape[-2] * modes
-    log_determinant = 2 * factor.diagonal(dim1=-2, dim2=-1).real.log().sum(-1) / values + log_noise.mean(-1)
+    values = residual.shape[-2] * residual.shape[-1]
+    energy = (as_real_rows(residual) * real_whiten).square().sum((-1, -2)) + squared_magnitude(gains).sum(
+        (-1, -2)
+    )
     return LinkFit(
         (gains * spread)[..., 0],
-        residual / whiten,
-        2 * (jacobian @ jacobian.mT - absorbed @ absorbed.mT),
-        2 * (jacobian * as_real_rows(residual.flatten(-2))[..., None, :]).sum(-1),
-        (squared_magnitude(residual).sum((-1, -2)) + squared_magnitude(gains).sum((-1, -2))) / values,
-        log_determinant,
+        residual,
+        residual_beams,
+        2 * (information - absorbed @ absorbed.mT),
+        2 * (urge[..., None, :] @ atoms.sensitivity)[..., 0, :],
+        energy / values,
+        2 * factor.diagonal(dim1=-2, dim2=-1).real.log().sum(-1) / values + log_noise.mean(-1),
     )
+
+
+def real_product(real: Tensor, values: Tensor) -> Tensor:
+    """A real matrix times a complex one, in half the operations of two complex ones."""
+    return torch.view_as_complex((real @ as_real_rows(values)).unflatten(-1, (-1, 2)))
 
 
 def as_real_rows(values: Tensor) -> Tensor:

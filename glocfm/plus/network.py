@@ -14,6 +14,7 @@ from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.model.layers import mlp, start_at_zero
 from glocfm.model.network import Fix
 from glocfm.plus.band import MODES, Band, band_of
+from glocfm.plus.fitting import to_real_array
 from glocfm.plus.images import Candidates, Images, look_from
 from glocfm.plus.panels import find_panels
 from glocfm.plus.refiner import Refiner, State
@@ -103,7 +104,7 @@ class GLocFMPlus(nn.Module):
             ]
             clock_m = band.peak_delay_m(channels) - strongest_m
         state = self.refiner.start(position, clock_m, paths)
-        state, track = self.refine(state, search, channels, paths, radio, height is not None)
+        state, track = self.refine(state, search, to_real_array(channels), paths, radio, height is not None)
 
         cosine = cosines[sample, peaks[sample, slot]][:, None]
         moved = ((state.position - position).detach().norm(dim=-1, keepdim=True) + 0.05).log()

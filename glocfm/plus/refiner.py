@@ -10,7 +10,7 @@ from glocfm.config import PlusConfig
 from glocfm.dataset.channels import squared_magnitude
 from glocfm.model.layers import mlp, start_at_zero
 from glocfm.plus.band import MODES, Band
-from glocfm.plus.fitting import Atoms, LinkFit, build_atoms, fit_links, fuse
+from glocfm.plus.fitting import Atoms, LinkFit, as_real_rows, build_atoms, fit_links, fuse
 from glocfm.plus.images import PATH_FEATURES, Candidates
 
 RADIO_FEATURES = 7
@@ -41,7 +41,8 @@ def decibels(power: Tensor) -> Tensor:
 
 def mode_powers(values: Tensor) -> Tensor:
     """(..., antennas, modes) → (..., MODES), padded for radios with very few subcarriers."""
-    return F.pad(decibels(squared_magnitude(values).mean(-2)), (0, MODES - values.shape[-1]))
+    power = as_real_rows(values).square().mean(-2)
+    return F.pad(decibels(power[..., ::2] + power[..., 1::2]), (0, MODES - values.shape[-1]))
 
 
 class Update(nn.Module):
@@ -85,7 +86,7 @@ class Refiner(nn.Module):
     def forward(
         self, state: State, band: Band, channels: Tensor, paths: Candidates, radio: Tensor, fixed_height: bool
     ) -> State:
-        """One step. `channels` (N, R, antennas, bins) have unit power, and `radio` describes the hardware."""
+        """One step. `channels` are as `build_atoms` takes them, with unit power. `radio` describes the hardware."""
         position, clock_m = state.position.detach(), state.clock_m.detach()
         synchronised = band.radio.synchronised
         atoms = build_atoms(band, channels, paths, position, clock_m)
@@ -132,7 +133,7 @@ def describe_geometry(
     atoms: Atoms, paths: Candidates, expected: Tensor, state: State, radio: Tensor, synchronised: bool
 ) -> tuple[Tensor, Tensor]:
     """What is known before the fit, for each path and for each link."""
-    matched = ((atoms.array.conj() @ atoms.observed) * atoms.delay.conj()).sum(-1) / atoms.array.shape[-1]
+    matched = (atoms.beams * atoms.delay.conj()).sum(-1) / atoms.array.shape[-1]
     apart = atoms.direction - atoms.direction[:, :, :1]
     excess_m = atoms.length - atoms.length[..., :1]
     of_path = [expected / 4 + 1, decibels(squared_magnitude(matched) / MODES), excess_m.abs().log1p() - 1]
@@ -153,13 +154,9 @@ def describe_geometry(
 @torch.no_grad()
 def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     """What the fit found: each path's gain and the way it would like to move, and the link's own best step."""
-    antennas, adjoint = atoms.array.shape[-1], atoms.array.conj()
-    turned = torch.cat(
-        [fit.residual, *(slope.conj()[:, None] * fit.residual for slope in atoms.array_slope)], -1
-    )
-    beams = (adjoint @ turned).unflatten(-1, (3, -1))
-    left, across, up = (beams * atoms.delay.conj()[..., None, :]).sum(-1).unbind(-1)
-    later = (beams[..., 0, :] * atoms.delay_slope.conj()).sum(-1)
+    antennas, beams = atoms.array.shape[-1], fit.residual_beams.unflatten(2, (3, -1))
+    across, up, left = (beams * atoms.delay.conj()[:, :, None]).sum(-1).unbind(2)
+    later = (beams[:, :, 2] * atoms.delay_slope.conj()).sum(-1)
     power = squared_magnitude(fit.gains)
     urges = (
         torch.stack([across, up, 5 * later], -1) * (fit.gains.conj() / (power + 0.01) / antennas)[..., None]

@@ -11,7 +11,7 @@ from glocfm.dataset.mesh import plain_mesh, sample_cloud
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene
 from glocfm.plus.band import band_of
-from glocfm.plus.fitting import build_atoms, fit_links, fuse
+from glocfm.plus.fitting import build_atoms, fit_links, fuse, to_real_array
 from glocfm.plus.images import Images, look_from
 from glocfm.plus.panels import find_panels
 
@@ -83,7 +83,7 @@ def fit_at(point, clock_m=0.0):
     channels = channels_from_paths(
         band.radio, gain, (length + clock_m) / SPEED_OF_LIGHT, direction, band.response
     )
-    atoms = build_atoms(band, channels, paths, point, torch.zeros(1, 1))
+    atoms = build_atoms(band, to_real_array(channels), paths, point, torch.zeros(1, 1))
     log_noise = torch.linspace(-6, -8, 10)[None, None]
     return atoms, log_noise, fit_links(atoms, torch.zeros(1, 1, 6), log_noise, torch.ones(1, 1, 6))
 
@@ -91,7 +91,7 @@ def fit_at(point, clock_m=0.0):
 def test_the_separable_fit_equals_dense_ridge_regression():
     atoms, log_noise, fit = fit_at(TRANSMITTER + 0.05)
     columns = torch.stack(
-        [torch.outer(a, e).flatten() for a, e in zip(atoms.array[0, 0], atoms.delay[0, 0])], 1
+        [torch.outer(a, e).flatten() for a, e in zip(atoms.array[0, 0, -6:], atoms.delay[0, 0])], 1
     ).cdouble()
     covariance = columns @ columns.mH + log_noise[0, 0].exp().repeat(16).diag()
     whitened = torch.linalg.solve(covariance, atoms.observed.flatten().cdouble())

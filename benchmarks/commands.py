@@ -56,7 +56,7 @@ def cases(scratch: Path) -> list[Case]:
         Case("glocfm.nerf2.train --quick", "steps on toy data", 10, lambda n: steps("schedule", n)),
         Case("baselines.indoor.train --preset locgpt-aoa", "steps", 10, lambda n: steps("schedule", n)),
         Case("geonr_psw.generate --episodes 1", "scenes", 2, lambda n: ["--scenes", n]),
-        Case("geonr_psw.export", "links", 400, lambda n: ["--links", n]),
+        Case("geonr_psw.export", "links", 400, lambda n: ["--split", "train", "--links", n]),
         Case("geonr_psw.train --preset paper", "steps", 2, lambda n: steps("schedule", n)),
         Case(
             "geonr_psw.train --preset plus",
@@ -77,7 +77,7 @@ def main(options: Options, scratch: Path) -> None:
         module, *fixed = case.command.split()
         costs = []
         for size in (case.usual, 10 * case.usual):
-            out = [] if module.endswith("eval") else ["--out", scratch / f"out-{number}-{size}"]
+            out = [] if module.endswith("eval") else ["--out", scratch / f"{number}-{size}"]
             costs.append(measure(module, *fixed, *case.flags(size), *out))
         seconds, megabytes = zip(*costs)
         cells = [f"{value:.1f}" for value in (measure(module, "--help")[0], *seconds)]

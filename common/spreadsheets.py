@@ -12,29 +12,48 @@ from common.errors import InputError, reading
 from common.files import atomic
 
 HEADER_SEARCH_LINES = 50
+SPARE_CELLS = 200  # empty ones that a row may have beyond the header
 
 
-def read_columns(path: Path, required: Sequence[str], max_megabytes: int = 500) -> pd.DataFrame:
-    """All cells as stripped text, under lower-case names, indexed by line number. Empty rows are dropped.
+def read_columns(
+    path: Path, required: Sequence[str], max_megabytes: int = 500, text: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The cells under lower-case names, indexed by line number, without the empty rows.
 
-    The header is the first line that holds every `required` name, which also settles the separator.
+    The header is the first line that holds every `required` name, which also settles the separator. Columns
+    named in `text` are stripped text. Pass the others to `numbers`.
     """
     with reading(path, "a UTF-8 CSV file"):
         if path.stat().st_size > max_megabytes * 1e6:
             raise InputError(f"{path}: larger than the limit of {max_megabytes} MB")
         with path.open(encoding="utf-8-sig") as file:
-            line_number, separator, names = _find_header(path, file, required)
-            rows = csv.reader(file, delimiter=separator, skipinitialspace=separator != "\t")
-            cells = {number: row for number, row in enumerate(rows, line_number + 1) if "".join(row).strip()}
-    for number, row in cells.items():
-        if "".join(row[len(names) :]).strip():
-            raise InputError(f"{path}: line {number} has more cells than the header has names")
+            header_line, separator, names = _find_header(path, file, required)
+            widest = max((line.count(separator) + 1 for line in file), default=0)
+        table = pd.read_csv(
+            path,
+            encoding="utf-8-sig",
+            sep=separator,
+            skiprows=header_line,
+            names=range(np.clip(widest, len(names), len(names) + SPARE_CELLS)),
+            index_col=False,
+            dtype={names.index(name): "category" for name in text if name in names},
+            skipinitialspace=separator != "\t",
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+        )
+    table.index += header_line + 1
+    for column in table.select_dtypes(exclude="number"):
+        table[column] = table[column].map(lambda cell: str(cell).strip() or None, "ignore").astype(object)
+    overfull = table.iloc[:, len(names) :].notna().any(axis=1)
+    if overfull.any():
+        raise InputError(f"{path}: line {overfull.idxmax()} has more cells than the header has names")
+    table = table.iloc[:, : len(names)].set_axis(names, axis=1).dropna(how="all")
     repeated = [name for name in names if name and names.count(name) > 1]
-    if repeated or not cells:
+    if repeated or table.empty:
         raise InputError(f"{path}: " + (f"two columns are named {repeated[0]}" if repeated else "no rows"))
-    padded = [row[: len(names)] + [""] * (len(names) - len(row)) for row in cells.values()]
-    table = pd.DataFrame(padded, index=list(cells), columns=names, dtype=str)
-    table = table.loc[:, table.columns != ""].apply(lambda column: column.str.strip())
+    table = table.loc[:, table.columns != ""].fillna({name: "" for name in text if name in names})
     table.attrs["decimal_comma"] = separator != ","
     return table
 
@@ -57,18 +76,24 @@ def numbers(table: pd.DataFrame, columns: Sequence[str], path: Path, allow_empty
     """(rows, columns) of finite floats from `read_columns`. With `allow_empty`, empty cells are NaN."""
     result = np.empty((len(table), len(columns)))
     for position, name in enumerate(columns):
-        text = table[name].str.replace("−", "-")
-        # In a comma-separated file, "1,234" could as well be a thousands separator.
-        ambiguous = text.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
-        if table.attrs["decimal_comma"] or not ambiguous[text.str.contains(",")].all():
-            text = text.str.replace(",", ".")
-        result[:, position] = pd.to_numeric(text, errors="coerce").to_numpy(float)
-        bad = (
-            ~np.isfinite(result[:, position]) & ~(allow_empty & text.str.lower().isin(["", "nan"])).to_numpy()
-        )
+        cells = values = table[name]
+        missing = cells.isna()
+        if not pd.api.types.is_numeric_dtype(cells):  # the parser met something other than a plain number
+            text = cells.fillna("nan").astype(str).str.replace("−", "-")
+            # In a comma-separated file, "1,234" could as well be a thousands separator.
+            thousands = r"-?[1-9]\d{0,2},\d{3}"
+            if (
+                table.attrs["decimal_comma"]
+                or not text[text.str.contains(",")].str.fullmatch(thousands).all()
+            ):
+                text = text.str.replace(",", ".")
+            values, missing = pd.to_numeric(text, errors="coerce"), text.str.lower() == "nan"
+        result[:, position] = values.to_numpy(float)
+        bad = ~np.isfinite(result[:, position]) & ~(allow_empty & missing.to_numpy())
         if bad.any():
             line = table.index[bad.argmax()]
-            raise InputError(f"{path}: line {line}: {name} is {table.at[line, name]!r}, not a plain number")
+            cell = "empty" if pd.isna(cells[line]) else repr(str(cells[line]))
+            raise InputError(f"{path}: line {line}: {name} is {cell}, not a plain number")
     return result
 
 

@@ -12,6 +12,7 @@ from geonr_psw.config import MAX_RAYS
 from geonr_psw.dataset.links import LOS, POWER, Links, from_file_units
 
 RAY_COLUMNS = ["power_dbm", "toa_s", "aod_zenith_deg", "aod_azimuth_deg", "aoa_zenith_deg", "aoa_azimuth_deg"]
+TEXT_COLUMNS = ("link", "los", "track", "split")
 MAX_MEGABYTES = 200
 SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test", "": ""}
 SPLITS |= dict.fromkeys(["val", "valid", "validation"], "val")
@@ -21,13 +22,13 @@ FLAGS |= {"": -1, "nan": -1}
 
 def read(path: Path) -> Links:
     """Links in order of first appearance. A link whose ray cells are all empty is kept, without rays."""
-    table = read_columns(path, ["link", *RAY_COLUMNS], MAX_MEGABYTES)
+    table = read_columns(path, ["link", *RAY_COLUMNS], MAX_MEGABYTES, TEXT_COLUMNS)
     if (table["link"] == "").any():
         raise InputError(f"{path}: line {(table['link'] == '').idxmax()}: the link has no name")
     if 0 < sum(axis in table for axis in "xyz") < 3:
         raise InputError(f"{path}: positions need all three columns x, y and z")
     for optional in ("los", "x", "y", "z", "track", "time_s", "split"):
-        table[optional] = table.get(optional, "")
+        table[optional] = table.get(optional, "" if optional in TEXT_COLUMNS else np.nan)
     link, names = pd.factorize(table["link"])
 
     values = complete_rows(table, RAY_COLUMNS, path)
@@ -73,7 +74,7 @@ def complete_rows(table: pd.DataFrame, columns: list[str], path: Path) -> np.nda
 
 
 def translate(table: pd.DataFrame, column: str, meanings: dict, path: Path) -> np.ndarray:
-    meant = table[column].str.lower().map(meanings)
+    meant = table[column].map({cell: meanings.get(cell.lower()) for cell in table[column].unique()})
     if meant.isna().any():
         line = meant.isna().idxmax()
         allowed = ", ".join(sorted({str(value) for value in meanings.values()} - {"", "-1"}))

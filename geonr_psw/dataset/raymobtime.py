@@ -65,7 +65,7 @@ def band_files(root: Path, band_ghz: float) -> tuple[Path, dict[int, Path]]:
 
 def read_coordinates(path: Path) -> pd.DataFrame:
     """The rows that are flagged valid and hold no placeholder position. `attrs["listed"]` counts all rows."""
-    cells = read_columns(path, ["val", *INDICES, *"xyz"])
+    cells = read_columns(path, ["val", *INDICES, *"xyz"], text=["val"])
     flagged = cells[cells["val"].str.upper() == "V"]
     table = pd.DataFrame(numbers(flagged, [*INDICES, *"xyz"], path), flagged.index, [*INDICES, *"xyz"])
     table = table[(table["x"] != 0) | (table["y"] != 0)].astype(dict.fromkeys(INDICES, int))

@@ -10,7 +10,6 @@ and the angles walk at random. The filter reads no position, and no later link.
 from pathlib import Path
 
 import numpy as np
-from filterpy.kalman import ExtendedKalmanFilter, MerweScaledSigmaPoints, UnscentedKalmanFilter
 from scipy.optimize import linear_sum_assignment
 
 from common.files import atomic, digest
@@ -53,13 +52,6 @@ def block_diagonal(blocks: np.ndarray) -> np.ndarray:
     return (np.eye(count)[:, None, :, None] * blocks[:, :, None]).reshape(count * rows, count * columns)
 
 
-class RayEKF(ExtendedKalmanFilter):
-    seconds: float
-
-    def predict_x(self, u: float = 0) -> None:
-        self.x: np.ndarray = advance(self.x, self.seconds)
-
-
 def step(
     kind: str,
     states: np.ndarray,
@@ -69,11 +61,15 @@ def step(
     variance: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Predict and update several rays as one filter. Returns their predictions, states and covariances."""
+    # filterpy takes a second to import, which commands that use GeoNR-PSW+ needn't wait for.
+    from filterpy.kalman import ExtendedKalmanFilter, MerweScaledSigmaPoints, UnscentedKalmanFilter
+
     count = len(states)
     observation = block_diagonal(np.tile(np.eye(MEASURED, STATE), (count, 1, 1)))
     if kind == "ekf":
-        kalman = RayEKF(count * STATE, count * MEASURED)
-        kalman.seconds, kalman.F = seconds, block_diagonal(jacobians(states, seconds))
+        kalman = ExtendedKalmanFilter(count * STATE, count * MEASURED)
+        kalman.F = block_diagonal(jacobians(states, seconds))
+        kalman.predict_x = lambda _=0: setattr(kalman, "x", advance(states, seconds))
     else:
         points = MerweScaledSigmaPoints(count * STATE, alpha=0.1, beta=2.0, kappa=0.0)
         kalman = UnscentedKalmanFilter(

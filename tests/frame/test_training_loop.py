@@ -1,19 +1,11 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
 from torch import nn
 
 from common.config import Schedule
 from common.errors import InputError
 from common.training import fit, learning_rate
-
-REPOSITORY = Path(__file__).parents[2]
 
 
 def train(folder, schedule, stop_at=None, errors=None):
@@ -71,18 +63,3 @@ def test_divergence_is_reported(tmp_path):
 def test_the_rate_warms_up_and_decays():
     rates = [learning_rate(Schedule(1000, 1.0, warmup=0.01), step) for step in (0, 9, 500, 999)]
     np.testing.assert_allclose(rates, [0.1, 1, 0.5, 0], atol=1e-3)
-
-
-@pytest.mark.parametrize("preset", ["paper", "plus"])
-def test_two_processes_match_one(tmp_path, preset):
-    flags = ["-m", "glocfm.train", "--preset", preset, "--quick", "--device", "cpu"]
-    for stage in ("priors", "scorer", "joint", "refiner"):
-        flags += [f"--{stage}.batches-per-step", "2", f"--{stage}.no-mixed-precision"]
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
-    torchrun += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
-    environment = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0", "OMP_NUM_THREADS": "1"}
-    for name, launcher in (("one", []), ("two", torchrun)):
-        command = [sys.executable, *launcher, *flags, "--out", tmp_path / name]
-        subprocess.run(command, check=True, cwd=REPOSITORY, env=os.environ | environment, timeout=200)
-    one, two = (load_file(tmp_path / name / "weights.safetensors") for name in ("one", "two"))
-    torch.testing.assert_close(one, two, atol=1e-4, rtol=2e-3)

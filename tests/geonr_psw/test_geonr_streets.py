@@ -1,13 +1,11 @@
 import subprocess
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from common.geometry import SPEED_OF_LIGHT
-from common.raytracer import load_sionna
 from geonr_psw import dataset
 from geonr_psw.config import STREETS, SiteOptions
 from geonr_psw.dataset import links as field
@@ -48,9 +46,8 @@ def test_vehicles_in_a_lane_move_forwards_and_keep_apart(seed):
     assert (front[:, :-1] - lengths[:-1] > front[:, 1:]).all()
 
 
-@pytest.mark.skipif(not find_spec("sionna"), reason="needs Sionna RT")
-def test_one_search_for_both_bands_equals_sionnas_solver():
-    rt = load_sionna()
+def test_one_search_for_both_bands_equals_sionnas_solver(sionna):
+    rt = sionna
     from geonr_psw.streets.tracer import MAX_CANDIDATES, Tracer
 
     tracer = Tracer(city_seed=0, max_depth=2, launched_rays=3000)
@@ -65,8 +62,7 @@ def test_one_search_for_both_bands_equals_sionnas_solver():
     np.testing.assert_allclose(np.sort(ours[ours[:, 0] > -160, 0]), np.sort(power[power > -160]), atol=0.01)
 
 
-@pytest.mark.skipif(not find_spec("sionna"), reason="needs Sionna RT")
-def test_generation_resumes_and_refuses_other_settings(tmp_path):
+def test_generation_resumes_and_refuses_other_settings(sionna, tmp_path):
     command = [
         sys.executable,
         "-m",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import torch
 import trimesh
 import yaml
 
@@ -58,6 +59,15 @@ def test_the_command_writes_positions_and_a_picture(tmp_path):
     )
     assert errors(fixes).mean() < 0.08 and (errors(fixes) < fixes["radius90"]).mean() > 0.75
     assert (tmp_path / "p.png").stat().st_size > 10_000
+
+
+def test_many_chunks_give_one_header_and_the_fixes_of_one(tmp_path, locator, monkeypatch):
+    expected, threads = locator(CSI), torch.get_num_threads()
+    monkeypatch.setattr("glocfm.locator.CHUNK_SAMPLES", 3)
+    main(Options(RECEIVERS, EXAMPLE / "csi.npy", SCENE, out=tmp_path / "p.csv", device="cpu"))
+    fixes = pd.read_csv(tmp_path / "p.csv")
+    assert fixes["sample"].tolist() == list(range(len(CSI))) and torch.get_num_threads() == threads
+    assert errors(fixes, expected[["x", "y", "z"]].to_numpy()).max() < 2e-3
 
 
 def test_bad_input_gets_one_line_and_keeps_the_old_output(tmp_path):

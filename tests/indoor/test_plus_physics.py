@@ -5,10 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.geometry import SPEED_OF_LIGHT, rotation_matrix
+from glocfm.checkpoints import find_checkpoint, load_model
 from glocfm.dataset.channels import channels_from_paths
 from glocfm.dataset.furniture import Box, box_mesh
 from glocfm.dataset.mesh import plain_mesh, sample_cloud
 from glocfm.dataset.radio import Radio
+from glocfm.dataset.rooms import observe
 from glocfm.dataset.scene import Scene
 from glocfm.plus.band import band_of
 from glocfm.plus.fitting import build_atoms, fit_links, fuse, to_real_array
@@ -107,3 +109,14 @@ def test_one_step_recovers_a_small_displacement_and_clock_error(clock_m):
     step, _, deviation = fuse(fit.information, fit.pull, atoms.basis, 0 * slack, slack, torch.zeros(1, 3))
     assert (start + step - TRANSMITTER).norm() < 0.005
     assert deviation[0, 0, 3].item() == pytest.approx(clock_m, abs=0.005)
+
+
+def test_raising_the_radius_changes_nothing_else(room):
+    model = load_model(find_checkpoint("locate"), CPU)
+    batch = observe(room, model.basis(room.scene.radio, CPU), np.random.default_rng(0), np.arange(8))
+    site = model.prepare(batch.scene)
+    before = model(site, batch.channels)
+    model.raise_radius(1.2)
+    after, scale = model(site, batch.channels), model.radius_scale
+    assert torch.equal(after.position, before.position)
+    torch.testing.assert_close(after.radius90 / scale, (before.radius90 / scale) ** 1.2)

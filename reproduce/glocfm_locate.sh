@@ -5,7 +5,7 @@
 source "$(dirname "$0")/lib.sh"
 
 run python -m glocfm.train --preset locate --tag weights=locate --score \
-    receivers=4 receivers=4,impairment=field receivers=4,impairment=timing \
+    receivers=4 receivers=4,impairment={field,timing,poses} \
     receivers=4,clocks=free receivers=4,height=known receivers=4,map=bounds \
     receivers=4,clocks=free,height=known,map=bounds receivers=3 receivers=2 receivers=1 \
     receivers=4,array=8x8 receivers=4,array=2x2 receivers=4,array=1x3 receivers=4,array=1x3,height=known \

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's spread over three seeds.
-# Trains for 45 minutes, and needs Sionna RT for the training rooms.
+# Trains for 30 minutes, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

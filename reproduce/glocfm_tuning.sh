@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The search for each indoor baseline's learning rate, on validation data.
-# Trains for 40 minutes, and needs Sionna RT for the training rooms. --data adds NeRF².
+# Trains for 15 minutes, and needs Sionna RT for the training rooms. --data adds NeRF².
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

@@ -81,7 +81,7 @@ def main(config: BaselineConfig) -> Path:
         return evaluation.score(model.eval(), data, device, setting)
 
     needs = (
-        f"A full schedule takes about half an hour on two cores. {data.needs}"
+        f"A full schedule takes about 26 minutes of one core. {data.needs}"
         if parameters
         else "It has nothing to learn."
     )

@@ -48,6 +48,15 @@ def test_runs_are_shared_but_never_stale(lab):
     assert len({lab(), lab(seed=1), lab(data_hash="b"), lab(quick=True)}) == 4
 
 
+def test_a_run_from_before_an_option_existed_is_still_found(lab):
+    folder = lab()
+    record = runs.read_record(folder)
+    del record["config"]["seed"]
+    runs.write_record(folder, record)
+    earlier = folder.rename(folder.with_name("toy-rooms-0123456789"))
+    assert lab() == earlier and len(lab.trained) == 1
+
+
 def test_a_run_started_twice_at_once_trains_once(lab):
     with ThreadPoolExecutor() as pool:
         assert len(set(pool.map(lambda _: lab(), range(3)))) == 1

@@ -186,7 +186,7 @@ class Locator:
     def likelihood(self, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For one sample (receivers, antennas, subcarriers): the candidates (M, 3) and their probabilities."""
         csi = self.tensor(sample[None])
-        receivers = tuple(np.flatnonzero(heard_links(csi)[0]))
+        receivers = tuple(np.flatnonzero(heard_links(csi)[0]).tolist())
         csi = csi[:, list(receivers)]
         synchronised = self.survey.synchronised and not self.locate_links(csi, receivers)[1][0]
         probability = self.fix(csi, receivers, synchronised).probability

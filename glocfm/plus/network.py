@@ -152,9 +152,9 @@ class GLocFMPlus(nn.Module):
 
     def raise_radius(self, power: float) -> None:
         """Change the last layer so that the radius, before its scale, is raised to this power."""
-        last = self.radius_head[-1]
-        last.weight.data *= power
-        last.bias.data = power * last.bias.data + (power - 1) * FIRST_LOG_RADIUS / 2
+        weight, bias = self.radius_head[-1].parameters()
+        weight.data *= power
+        bias.data = power * bias.data + (power - 1) * FIRST_LOG_RADIUS / 2
 
     def forward(self, site: PlusSite, channels: Tensor, height: Tensor | None = None) -> Fix:
         found = self.explore(site, channels, height)

@@ -1,3 +1,3 @@
 extends: default
 method: locgpt.LocGPT
-schedule: {steps: 23500, learning_rate: 3e-3}
+schedule: {steps: 21500, learning_rate: 3e-3}

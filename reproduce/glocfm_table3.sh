@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's Table 3: the grid's size, the learned scorer, the reflections, and our departures.
-# Trains for 25 minutes, and needs Sionna RT for the training rooms.
+# Trains for 15 minutes, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

@@ -131,8 +131,8 @@ def variant_of(result: Result) -> str:
 
 def table3(report: Report) -> None:
     report.text(
-        f"GLocFM's variants with four receivers, each trained from scratch on one schedule that is a "
-        f"sixth as long as Table 1's. Errors in metres. {NOT_THEIR_ROOMS}"
+        f"GLocFM's variants with four receivers, each trained from scratch on one schedule that is an "
+        f"eighth as long as Table 1's. Errors in metres. {NOT_THEIR_ROOMS}"
     )
     rows = {
         variant_of(result): [

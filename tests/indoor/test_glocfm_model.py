@@ -11,7 +11,7 @@ from glocfm.dataset.rooms import keep_receivers, observe
 from glocfm.model.network import GLocFM
 from glocfm.model.scene_encoder import VOXELS, OpacityField
 from glocfm.plus.network import GLocFMPlus
-from glocfm.plus.training import plus_loss
+from glocfm.plus.training import refinement_loss, verdict_loss
 from tests.indoor.plain_glocfm import locate_one
 
 CPU = torch.device("cpu")
@@ -68,7 +68,10 @@ def test_every_learned_part_gets_a_gradient_from_eq_20(room, config):
 def test_every_learned_part_of_plus_gets_a_gradient(room):
     model = GLocFMPlus(PlusConfig())
     batch = batch_for(model, room, 32)
-    plus_loss(model.explore(model.prepare(batch.scene), batch.channels), batch.positions).backward()
+    found = model.explore(model.prepare(batch.scene), batch.channels)
+    (
+        refinement_loss(found, batch.positions) + verdict_loss(model, *found.outcome, batch.positions)
+    ).backward()
     assert all(value.grad is not None and value.grad.any() for value in model.parameters())
 
 

@@ -141,18 +141,14 @@ def table3(report: Report) -> None:
             report.paper_cell(result, "mean", 4),
             f"{result.records[0]['parameters']:,}",
             result.records[0]["gflop"],
-            milliseconds_per_fix(result),
         ]
         for result in report.results
     }
-    header = ["Variant", *ERRORS, "Change in the mean", "Paper's mean", "Parameters", "GFLOP", "ms per fix"]
+    header = ["Variant", *ERRORS, "Change in the mean", "Paper's mean", "Parameters", "GFLOP"]
     for title, ours in (("Table 3", False), ("Our addition: Eq. 16–19 as written", True)):
         report.table(
             title,
             header,
             [[name, *row] for name, row in rows.items() if name.startswith("departures") == ours],
         )
-    report.text(
-        "GFLOP counts the matrix products of one fix in a new room. "
-        "Time per fix shares that set-up among a room's samples."
-    )
+    report.text("GFLOP counts the matrix products of one fix in a new room.")

@@ -51,15 +51,14 @@ def write_captures(folder: Path, samples: int) -> Path:
     return folder
 
 
-def write_rays(path: Path, count: int, band: str = "60", origin: tuple[float, ...] = (0, 0, 0)) -> Path:
+def write_rays(path: Path, count: int) -> Path:
     """A table of the streets' training and validation links, repeated with fresh errors and as new tracks."""
-    site = Site(SiteOptions(band=band, impairment="estimated"))  # type: ignore[arg-type]
+    site = Site(SiteOptions(band="60", impairment="estimated"))
     known = np.flatnonzero(site.links.split != "test")
     links, number = site.links[np.resize(known, count)], np.arange(count)
     links = replace(
         links,
         rays=site.observe(links.rays, np.random.default_rng(0)),
-        position=links.position + origin,
         name=number.astype(str),
         track=np.char.add(links.track.astype(str), np.char.mod("/%d", number // len(known))),
     )

@@ -180,14 +180,12 @@ def summarise(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def training_seconds(record: dict[str, Any]) -> float:
-    return sum(stage["seconds"] for stage in record.get("stages", []))
-
-
 def training_minutes(record: dict[str, Any]) -> list[str]:
     """By the clock, and in processor time, which other work on the machine doesn't lengthen."""
-    cpu_seconds = sum(stage.get("cpu_seconds", 0) for stage in record.get("stages", []))
-    return [f"{seconds / 60:.1f}" if seconds else "" for seconds in (training_seconds(record), cpu_seconds)]
+    totals = (
+        sum(stage.get(key, 0) for stage in record.get("stages", [])) for key in ("seconds", "cpu_seconds")
+    )
+    return [f"{seconds / 60:.1f}" if seconds else "" for seconds in totals]
 
 
 def number(value: float, metric: str, digits: int) -> str:

@@ -43,6 +43,7 @@ def check_against_positions(links: Links, source: Path) -> None:
         departure, arrival = read(*directions(rays))
         return densest(np.hstack([position - length * departure, position + length * arrival]), 0.25)[1] + 0.1
 
-    message = min(MISTAKES, key=lambda message: scatter_m(MISTAKES[message]))
-    if scatter_m(MISTAKES[message]) < scatter_m(as_written) / 2:
+    scatters_m = {message: scatter_m(read) for message, read in MISTAKES.items()}
+    message = min(scatters_m, key=scatters_m.__getitem__)
+    if scatters_m[message] < scatter_m(as_written) / 2:
         raise InputError(f"{source}: the rays don't fit the positions: {message}")

@@ -44,7 +44,7 @@ class Site:
         if not {"train", "val"} <= set(links.split):
             raise InputError(f"{self.path}: too few tracks, places or episodes to train and to validate")
         self.check_scale(links)
-        if self.path.is_file():  # a ray table; the other layouts fix their own conventions
+        if dataset.layout_of(self.path) == "table":  # the other layouts fix their own conventions
             check_against_positions(links, self.path)
         if self.options.quick:
             links = links[

@@ -3,5 +3,5 @@ extends: paper
 start_from: paper
 impairment: field
 priors: {steps: 0}
-scorer: {steps: 520, learning_rate: 1e-3, validations: 1}
-joint: {steps: 20, validations: 1}
+scorer: {steps: 2100, validations: 2}
+joint: {steps: 80, validations: 1}

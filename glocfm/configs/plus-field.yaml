@@ -3,4 +3,4 @@ extends: plus
 start_from: plus
 impairment: field
 plus: {steps: 4}
-refiner: {steps: 300, learning_rate: 2e-3, validations: 1}
+refiner: {steps: 1500, validations: 2}

@@ -1,4 +1,4 @@
 extends: dloc
 start_from: dloc
 impairment: field
-schedule: {steps: 700, validations: 1}
+schedule: {steps: 2700, validations: 2}

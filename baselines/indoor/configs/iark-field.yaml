@@ -1,4 +1,4 @@
 extends: iark
 start_from: iark
 impairment: field
-schedule: {steps: 600, validations: 1}
+schedule: {steps: 2400, validations: 2}

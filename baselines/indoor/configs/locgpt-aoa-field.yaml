@@ -1,4 +1,4 @@
 extends: locgpt-aoa
 start_from: locgpt-aoa
 impairment: field
-schedule: {steps: 1900, validations: 1}
+schedule: {steps: 6400, validations: 2}

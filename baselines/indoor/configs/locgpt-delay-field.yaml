@@ -1,4 +1,4 @@
 extends: locgpt-delay
 start_from: locgpt-delay
 impairment: field
-schedule: {steps: 700, validations: 1}
+schedule: {steps: 2800, validations: 2}

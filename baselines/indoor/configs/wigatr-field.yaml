@@ -1,4 +1,4 @@
 extends: wigatr
 start_from: wigatr
 impairment: field
-schedule: {steps: 900, validations: 1}
+schedule: {steps: 3900, validations: 2}

@@ -87,7 +87,7 @@ def locate(options: Options) -> list[list[str]]:
 
 def locate_in(folder: Path) -> list[str]:
     room, search = captures.read_room(folder, "all"), DirectPath(0)
-    csi = np.resize(room.csi, (1024, *room.csi.shape[1:]))
+    csi = np.resize(room.csi[:], (1024, *room.csi.shape[1:]))
     started = time.perf_counter()
     locator = Locator(folder / "scene.ply", folder / "receivers.yaml", device="cpu")
     locator(csi[:1])

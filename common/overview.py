@@ -30,7 +30,8 @@ def differences(fresh: Path, recorded: Path) -> str:
     )
     both = old.merge(new, on=KEYS, suffixes=("", "_fresh"))
     if old.empty:
-        return "describes the data, and has no errors to compare"
+        same_text = len({path.with_suffix(".md").read_text("utf-8") for path in (fresh, recorded)}) == 1
+        return f"describes the data; its text {'is the same' if same_text else 'differs'}"
     outside = both[(both["value_fresh"] < both["low"] - 1e-4) | (both["value_fresh"] > both["high"] + 1e-4)]
     same = ((both["value_fresh"] - both["value"]).abs() < 1.5e-4).sum()
     text = f"{same} of {len(old)} figures equal, {len(outside)} outside their interval, {len(old) - len(both)} not run"

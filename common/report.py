@@ -87,6 +87,11 @@ class Report:
         value, low, high = self.rows[key][5:8]
         return value, low, high
 
+    def count(self, dataset: str, split: str, setting: str, links: int, paper: tuple[int, str]) -> None:
+        """A row of the CSV file for the size of a split."""
+        key = (dataset, split, "", setting, "links")
+        self.rows[key] = [*key, *[links] * 4, *paper]
+
     def cell(self, result: Result, metric: str, digits: int = 3, interval: bool = False) -> str:
         if result.tables[0].empty:
             return ""

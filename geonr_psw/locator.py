@@ -10,7 +10,6 @@ from torch import nn
 
 from common import metrics, training
 from common.weights import save_weights
-from geonr_psw import familiarity
 from geonr_psw.dataset.links import LENGTH, Links
 from geonr_psw.dataset.site import Site
 
@@ -96,5 +95,4 @@ class Locator(nn.Module):
         """Calibrate `radius90`, and save."""
         error, spread = self.validation_errors(site)
         self.radius_factor[:] = metrics.radius_factor(error / spread)
-        familiarity.remember(site, folder)
         save_weights(self, folder)

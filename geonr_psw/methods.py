@@ -9,7 +9,9 @@ from common import hardware, runs
 from common.config import from_dict
 from common.errors import InputError
 from common.weights import load_weights
+from geonr_psw import familiarity
 from geonr_psw.config import PRETRAINED, Config
+from geonr_psw.dataset.site import Site
 from geonr_psw.locator import Locator
 from geonr_psw.model import few_shot
 from geonr_psw.model.learning import train_paper
@@ -29,6 +31,12 @@ class Method:
     seconds_a_step: float
     """On two cores, at the preset's size."""
     prerequisites: str
+
+    def train_and_remember(self, locator: Locator, site: Site, folder: Path) -> dict[str, Any]:
+        """Train, and keep the rays by which `locate` recognises the site's conventions."""
+        facts = self.train(locator, site, folder)
+        familiarity.remember(site, folder)
+        return facts
 
     def needs(self, config: Config) -> str:
         minutes = 0 if config.quick else config.schedule.steps * self.seconds_a_step / 60

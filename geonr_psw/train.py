@@ -19,7 +19,7 @@ def run(config: Config) -> Path:
         config,
         method.name,
         lambda: method.build(config),
-        method.train,
+        method.train_and_remember,
         PRETRAINED,
         method.needs(config),
         method.variants,

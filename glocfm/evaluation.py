@@ -97,16 +97,18 @@ def predict(method: Method, rooms: list[Room], device: torch.device, condition: 
         whole, room_tables = observe(room, basis, rng, None, impairments.named(condition.impairment)), []
         samples = np.arange(0, len(room.positions), condition.every)
         for chosen, served in receiver_sets(room, condition.receivers or len(room.scene.receivers), samples):
-            batch = keep_receivers(whole, chosen, served)
-            inputs = [batch.channels, *[batch.positions[:, 2]] * (condition.height == "known")]
             started = time.perf_counter()
-            site = method.prepare(batch.scene)
-            fixes = [method(site, *parts) for parts in zip(*(values.split(CHUNK) for values in inputs))]
+            site, fixes = method.prepare(whole.scene.with_receivers(chosen)), []
+            for first in range(0, len(served), CHUNK):
+                batch = keep_receivers(whole, chosen, served[first : first + CHUNK])
+                height = [batch.positions[:, 2]] if condition.height == "known" else []
+                fix = method(site, batch.channels, *height)
+                fixes.append(Fix(fix.position, radius90=fix.radius90))  # the likelihood maps are large
             estimate = torch.cat([fix.position for fix in fixes]).cpu().numpy()
             seconds += time.perf_counter() - started
 
             # A sample that a method fails to locate is scored at the middle of the room.
-            estimate = np.where(np.isfinite(estimate).all(1, keepdims=True), estimate, 0) + batch.origin
+            estimate = np.where(np.isfinite(estimate).all(1, keepdims=True), estimate, 0) + whole.origin
             extra: dict[str, np.ndarray] = {"sample": served}
             if room.line_of_sight is not None:
                 extra["los"] = room.line_of_sight[served][:, chosen].sum(1)

@@ -107,4 +107,4 @@ def from_file_units(values: np.ndarray, source: Path) -> np.ndarray:
     rays[..., LENGTH] *= SPEED_OF_LIGHT
     rays[..., ZENITHS] = np.radians(rays[..., ZENITHS])
     rays[..., AZIMUTHS] = wrap(np.radians(rays[..., AZIMUTHS]))
-    return strongest_first(rays, MAX_RAYS).astype(np.float32)
+    return strongest_first(rays.astype(np.float32), MAX_RAYS)

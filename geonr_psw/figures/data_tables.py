@@ -68,16 +68,7 @@ def table2(report: Report, root: Path) -> None:
             held = episodes[links.split == split]
             cells.append(f"{len(held)} [{theirs}]" + (f", e{held.min()}–e{held.max()}" if len(held) else ""))
             same &= len(held) == theirs
-            report.rows[name, split, band] = [
-                name,
-                split,
-                "",
-                f"band={band}",
-                "links",
-                *[len(held)] * 4,
-                theirs,
-                "s007",
-            ]
+            report.count(name, split, f"band={band}", len(held), (theirs, "s007"))
         listed = raymobtime.read_coordinates(raymobtime.band_files(root, float(band))[0]).attrs["listed"]
         rows.append([f"{band} GHz", *cells, f"{len(links)} of {listed}", f"{1 - links.los.mean():.1%}"])
     header = ["Band", "Train", "Validation", "Test", "Valid links", "Without line of sight"]

@@ -20,7 +20,8 @@ def same_band(report: Report, dataset: str, band: str, split: str) -> list[Resul
 def fig7(report: Report, dataset: str) -> None:
     figure, axes = plots.new_figure(2, 2, (8.0, 5.0), sharex=True, sharey="row")
     for (upper, lower), band in zip(axes.T, BANDS):
-        record = same_band(report, dataset, band, "val")[0].records[0]
+        result = same_band(report, dataset, band, "val")[0]
+        record = result.records[0]
         history = record["stages"][0]["history"]
         epochs = [
             entry["step"] * record["config"]["batch_size"] / record["training_links"] for entry in history
@@ -33,7 +34,8 @@ def fig7(report: Report, dataset: str) -> None:
             lower.plot(
                 epochs, [entry[metric] for entry in history], label=HEADINGS[metric], **plots.style(slot * 2)
             )
-        lower.set(xlabel="Epoch", ylabel="Validation error (m)")
+        title = f"The weights kept: mean {report.cell(result, 'mean', 2)} m"
+        lower.set(xlabel="Epoch", ylabel="Validation error (m)", title=title)
     axes[1, 0].set_ylim(bottom=0)
     axes[1, 0].legend()
     report.figure(figure, f"_{dataset}")
@@ -46,15 +48,10 @@ def fig8(report: Report, dataset: str) -> None:
     for panel, band in zip(axes, BANDS):
         result = same_band(report, dataset, band, "test")[0]
         table = result.tables[0]
-        panel.scatter(*table[runs.TRUTH].to_numpy().T, s=12, marker="o", color="#bbbbbb", label="True")
-        panel.scatter(
-            *table[runs.ESTIMATE].to_numpy().T,
-            s=6,
-            marker="x",
-            linewidths=0.6,
-            color=plots.style(PAPER)["color"],
-            label=PAPER,
-        )
+        # Lines without segments share one marker in a PDF file, where a scatter repeats it for each point.
+        panel.plot(*table[runs.TRUTH].to_numpy().T, "o", markersize=3.5, color="#bbbbbb", label="True")
+        look = {"markersize": 2.5, "markeredgewidth": 0.6, "color": plots.style(PAPER)["color"]}
+        panel.plot(*table[runs.ESTIMATE].to_numpy().T, "x", label=PAPER, **look)
         title = f"{dataset}, {band} GHz, test: mean error {report.cell(result, 'mean', 2)} m"
         panel.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)", title=title)
         panel.set_box_aspect((1, 1, 0.35), zoom=0.82)
@@ -101,8 +98,9 @@ def fig10(report: Report, dataset: str) -> None:
             panel.boxplot(decades, medianprops={"color": "black"}, flierprops={"markersize": 2})
         else:
             panel.violinplot(decades, showmedians=True)
-        panel.set_xticks(range(1, len(found) + 1), map(share, found))
-        panel.set(xlabel="Share of the labels", title=f"{dataset}, {band} GHz")
+        ticks = [f"{share(result)}\n{report.cell(result, 'median', 2)} m" for result in found]
+        panel.set_xticks(range(1, len(found) + 1), ticks)
+        panel.set(xlabel="Share of the labels, and the median", title=f"{dataset}, {band} GHz")
     boxes.set_yticks(range(-1, 3), ["0.1", "1", "10", "100"])
     boxes.set_ylabel("Test error (m)")
     report.figure(figure, f"_{dataset}")
@@ -113,9 +111,10 @@ def fig11(report: Report, dataset: str) -> None:
     for panel, band in zip(axes, BANDS):
         found = same_band(report, dataset, band, "test")
         for slot, result in enumerate(found):
-            plots.plot_cdf(panel, result.errors, f"{share(result)} of the labels", plots.style(slot + 2))
+            label = f"{share(result)} of the labels: median {report.cell(result, 'median', 2)} m"
+            plots.plot_cdf(panel, result.errors, label, plots.style(slot + 2))
         panel.set(title=f"{dataset}, {band} GHz, test", xlim=(0, np.quantile(found[0].errors, 0.97)))
-    axes[0].legend()
+        panel.legend(loc="lower right")
     report.figure(figure, f"_{dataset}")
 
 

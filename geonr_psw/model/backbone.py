@@ -55,3 +55,16 @@ def attention_mask(present: torch.Tensor) -> torch.Tensor:
     """(B, tokens) → (B, 1, tokens, tokens): true where a token may look, which is back and not at padding."""
     causal = torch.ones(present.shape[1], present.shape[1], dtype=torch.bool, device=present.device).tril()
     return causal & present[:, None, None, :]
+
+
+def run_block(block: Any, hidden: torch.Tensor, mask: torch.Tensor, shared: int) -> torch.Tensor:
+    """One GPT-2 block. The first `shared` tokens are the same in every row, so they are computed once."""
+    if not shared:
+        return block(hidden, attention_mask=mask)
+    from transformers import DynamicCache
+
+    cache = DynamicCache()
+    opening = block(hidden[:1, :shared], cache, attention_mask=mask[:1, :, :shared, :shared])
+    cache.batch_repeat_interleave(len(hidden))
+    rest = block(hidden[:, shared:], cache, attention_mask=mask[:, :, shared:])
+    return torch.cat([opening.expand(len(hidden), -1, -1), rest], 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from tqdm import tqdm
 
 from common import hardware
 from geonr_psw.config import Config
@@ -74,7 +75,9 @@ class GeoNRPSW(Locator):
             self.layouts[band_ghz] = segments, texts, prompt.graph(segments, lengths, self.origin.device)
         return self.layouts[band_ghz]
 
-    def summarise(self, fields: torch.Tensor, labels: torch.Tensor, band_ghz: float | None) -> torch.Tensor:
+    def summarise(
+        self, fields: torch.Tensor, labels: torch.Tensor, band_ghz: float | None, same_exemplars: bool = False
+    ) -> torch.Tensor:
         """The last token's state, (B, width).
 
         `fields` (B, shots + 1, rays, fields) ends with the query, and `labels` (B, shots, 3) has none for it.
@@ -95,17 +98,20 @@ class GeoNRPSW(Locator):
             heard[:, s.shot] if s.role == "signal" else always.expand(part.shape[:2])
             for s, part in zip(segments, parts)
         ]
-        return self.transform(torch.cat(parts, 1), torch.cat(present, 1), graph)
+        shared = sum(part.shape[1] for s, part in zip(segments, parts) if s.shot < self.options.shots)
+        return self.transform(torch.cat(parts, 1), torch.cat(present, 1), graph, shared * same_exemplars)
 
-    def transform(self, tokens: torch.Tensor, present: torch.Tensor, graph: prompt.Graph) -> torch.Tensor:
-        """GPT-2's blocks, with the adapters between them."""
+    def transform(
+        self, tokens: torch.Tensor, present: torch.Tensor, graph: prompt.Graph, shared: int = 0
+    ) -> torch.Tensor:
+        """GPT-2's blocks, with the adapters between them. All rows open with the same `shared` tokens."""
         hidden = tokens + self.gpt2.wpe.weight[: tokens.shape[1]]
         mask, weight = backbone.attention_mask(present), present.float()
         for place, adapters in enumerate(self.adapters):
             for adapter in adapters.children():
                 hidden = adapter(hidden, weight, graph)
             if place < self.depth and self.options.backbone != "none":
-                hidden = self.gpt2.h[place](hidden, attention_mask=mask)
+                hidden = backbone.run_block(self.gpt2.h[place], hidden, mask, shared)
         return self.gpt2.ln_f(hidden[:, -1])
 
     def read_out(self, summary: torch.Tensor, head: nn.Module | None = None) -> torch.Tensor:
@@ -122,12 +128,17 @@ class GeoNRPSW(Locator):
         return own.int().argsort(dim=1, stable=True)[:, : self.options.shots]
 
     def summaries(self, links: Links, fields: np.ndarray) -> torch.Tensor:
-        results = []
-        for query, chosen in zip(self.tensor(fields).split(CHUNK), self.exemplars(links).split(CHUNK)):
-            shown = torch.cat([self.anchor_fields[chosen], query[:, None]], dim=1)
-            with hardware.autocast(query.device, self.config.schedule.mixed_precision):
-                results.append(self.summarise(shown, self.anchor_positions[chosen], links.band_ghz))
-        return torch.cat(results)
+        """Links that are shown the same exemplars go together, so that GPT-2 reads those once."""
+        queries, chosen = self.tensor(fields), self.exemplars(links)
+        group = self.tensor(np.unique(chosen.cpu().numpy(), axis=0, return_inverse=True)[1].ravel())
+        chunks = [rows for n in group.unique() for rows in (group == n).nonzero()[:, 0].split(CHUNK)]
+        results = queries.new_empty(len(links), self.gpt2.config.n_embd, dtype=torch.float32)
+        for rows in tqdm(chunks, "GPT-2", unit="batch", leave=False, delay=10):
+            shown = torch.cat([self.anchor_fields[chosen[rows]], queries[rows, None]], dim=1)
+            with hardware.autocast(queries.device, self.config.schedule.mixed_precision):
+                labels = self.anchor_positions[chosen[rows]]
+                results[rows] = self.summarise(shown, labels, links.band_ghz, same_exemplars=True).float()
+        return results
 
     def estimate(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
         return self.to_site(self.read_out(self.summaries(links, self.fields(links)))), np.ones(len(links))

@@ -2,7 +2,9 @@
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
+from common.hardware import map_on_cores
 from geonr_psw import solver
 from geonr_psw.config import Config
 from geonr_psw.dataset.impairment import ROUNDING
@@ -31,9 +33,15 @@ class PlusLocator(Locator):
         scaled[..., LENGTH] /= self.scale.float()
         return self.network(scaled)
 
+    @torch.no_grad()
+    def last_round(self, rays: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        return self(rays)[-1]
+
     def gaussians(self, links: Links) -> tuple[np.ndarray, np.ndarray]:
         """Positions (N, 3) and their covariances (N, 3, 3), in metres."""
-        last = [self(links.rays[start : start + CHUNK])[-1] for start in range(0, len(links), CHUNK)]
+        chunks = np.split(links.rays, range(CHUNK, len(links), CHUNK))
+        results = map_on_cores(self.last_round, chunks, self.origin.device)
+        last = list(tqdm(results, "locating", len(chunks), leave=False, unit="batch", delay=5))
         position = self.to_site(torch.cat([mean for mean, _ in last]))
         covariance = (torch.cat([spread for _, spread in last]) * self.scale**2).cpu().numpy()
         covariance += SMALLEST_SPREAD_M**2 * np.eye(3)

@@ -24,10 +24,8 @@ class Tracer:
         self.max_depth, self.launched_rays = max_depth, launched_rays
         self.scene = rt.load_scene()
         buildings, materials = city.buildings(city_seed)
-        parts = [
-            ("ground", "concrete", city.ground()),
-            ("vehicles", "metal", _with_spares(buildings[materials < 0])),
-        ]
+        no_vehicles = city.Boxes(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
+        parts = [("ground", "concrete", city.ground()), ("vehicles", "metal", _with_spares(no_vehicles))]
         parts += [(name, name, buildings[materials == i]) for i, name in enumerate(city.FACADE_MATERIALS)]
         self.scene.edit(add=[self._scene_object(*part) for part in parts])
         self.scene.tx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")

@@ -8,7 +8,7 @@ from common.errors import InputError
 from common.files import digest, visible
 from common.spreadsheets import numbers, read_columns
 from glocfm.dataset.csi_files import CsiFile, check_shape
-from glocfm.dataset.rooms import Room
+from glocfm.dataset.rooms import CAPTURES_AT_ONCE, Room
 from glocfm.dataset.scans import WALL_TOLERANCE_M, build_scene, read_surfaces
 from glocfm.dataset.survey import read_survey
 
@@ -65,16 +65,20 @@ def read_room(folder: Path, split: str) -> Room:
         raise InputError(f"{csi_path}: training needs at least {FEWEST_SAMPLES} samples a room")
     start, stop = (round(share * len(csi)) for share in SHARES[split])
     samples = np.sort(np.random.default_rng(0).permutation(len(csi))[start:stop])
-    channels = csi[samples]
-    if not np.isfinite(channels).all():
-        raise InputError(
-            f"{csi_path}: sample {samples[np.argwhere(~np.isfinite(channels))[0, 0]]} is not finite"
-        )
-    return Room(folder.resolve().name, scene, positions[samples], csi=channels)
+    # Training draws from its splits again and again. A whole room is only scored, so it stays on disk.
+    held = None if split == "all" else np.empty((len(samples), *csi.shape[1:]), np.complex64)
+    for first in range(0, len(samples), CAPTURES_AT_ONCE):
+        rows = slice(first, first + CAPTURES_AT_ONCE)
+        channels = csi[samples[rows]]
+        if not (finite := np.isfinite(channels).all((1, 2, 3))).all():
+            raise InputError(f"{csi_path}: sample {samples[rows][finite.argmin()]} is not finite")
+        if held is not None:
+            held[rows] = channels
+    return Room(folder.resolve().name, scene, positions[samples], csi=csi if held is None else held)
 
 
 def read_split(data: Path, split: str) -> list[Room]:
     folders = room_folders(data)
-    if sum(room_files(folder)[2].stat().st_size for folder in folders) > MAX_BYTES:
-        raise InputError(f"{data}: labelled channels are held in memory, up to a limit of 8 GB")
+    if split != "all" and sum(room_files(folder)[2].stat().st_size for folder in folders) > MAX_BYTES:
+        raise InputError(f"{data}: channels for training are held in memory, up to a limit of 8 GB")
     return [read_room(folder, split) for folder in folders]

@@ -71,7 +71,7 @@ class Subcarriers:
     def __init__(self, radio: Radio, device: torch.device) -> None:
         self.radio, self.device = radio, device
         self.offsets_hz = torch.tensor(radio.offsets_hz, dtype=torch.float32, device=device)
-        self.noise_power = NOISE_POWER
+        self.size, self.noise_power = radio.subcarriers, NOISE_POWER
 
     def response(self, delay_s: Tensor) -> Tensor:
         return phasor(-delay_s[..., None] * self.offsets_hz)
@@ -89,7 +89,7 @@ class Basis(Subcarriers):
     def __init__(self, radio: Radio, device: torch.device, columns: np.ndarray) -> None:
         super().__init__(radio, device)
         self.matrix = torch.tensor(columns.conj() / len(columns) ** 0.5, dtype=torch.complex64, device=device)
-        self.noise_power = NOISE_POWER / len(columns)
+        self.size, self.noise_power = columns.shape[1], NOISE_POWER / len(columns)
         self.step_s = 1 / (TABLE_STEPS_PER_TAP * radio.bandwidth_hz)
 
     @cached_property

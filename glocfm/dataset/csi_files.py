@@ -35,11 +35,7 @@ class CsiFile:
         if suffix == ".npy":
             return np.load(path, mmap_mode="r")
         if h5py.is_hdf5(path):
-            file, names = h5py.File(path), list[str]()
-            file.visit(names.append)
-            array = file[self.choose({n: file[n].shape for n in names if isinstance(file[n], h5py.Dataset)})]
-            self.reversed_axes = "MATLAB_class" in array.attrs
-            return array
+            return self.open_hdf5()
         if suffix == ".npz":
             with zipfile.ZipFile(path) as archive:
                 self.check_size(sum(member.file_size for member in archive.infolist()))
@@ -51,6 +47,19 @@ class CsiFile:
             self.check_size(16 * np.prod(shapes[name], dtype=float))
             return scipy.io.loadmat(path, variable_names=[name])[name]
         raise InputError(f"{path}: channels must be a whole .npy, .npz, .mat or HDF5 file")
+
+    def open_hdf5(self) -> h5py.Dataset:
+        with h5py.File(self.path) as file:
+            names: list[str] = []
+            file.visit(names.append)
+            name = self.choose({n: file[n].shape for n in names if isinstance(file[n], h5py.Dataset)})
+            array = file[name]
+            self.reversed_axes = "MATLAB_class" in array.attrs
+            # A compressed chunk may span thousands of samples. Caching one row of chunks unpacks each once.
+            axis = -1 if self.reversed_axes else 0
+            row = array.nbytes * array.chunks[axis] / max(1, array.shape[axis]) if array.compression else 0
+        cache = int(np.clip(1.2 * row, 2**23, MAX_WHOLE_BYTES))
+        return h5py.File(self.path, rdcc_nbytes=cache, rdcc_nslots=1_000_003)[name]
 
     def choose(self, shapes: dict[str, tuple[int, ...]]) -> str:
         names = [name for name, shape in shapes.items() if len(shape) == 4]

@@ -1,5 +1,6 @@
 """Tracing labelled channels in a user's mesh, into the folder layout that `--data` reads."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -47,8 +48,8 @@ def trace_own_scene(
         raise InputError(f"{scene_path}: ray tracing needs a mesh, and this file has only points")
     scene = build_scene(mesh, survey, subcarriers, scene_path)
     radio, protocol = scene.radio, Protocol()
-    size = 8 * samples * len(scene.receivers) * len(radio.antennas) * radio.subcarriers
-    if min(samples, subcarriers) < 1 or seed < 0 or size > MAX_BYTES:
+    shape = (samples, len(scene.receivers), len(radio.antennas), radio.subcarriers)
+    if min(samples, subcarriers) < 1 or seed < 0 or 8 * math.prod(shape) > MAX_BYTES:
         raise InputError("--samples and --subcarriers must be positive, and the channels at most 2 GB")
     work = folder.with_name(f".{folder.name}-{digest(scene_path, survey_path, seed)}")
     work.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +59,7 @@ def trace_own_scene(
     ):
         if folder.exists():
             raise InputError(f"{folder}: already exists; remove it, or choose another --out")
-        channels: list[np.ndarray] = []
+        channels = np.empty(shape, np.complex64)
         positions: list[np.ndarray] = []
         while (done := sum(map(len, positions))) < samples:
             rng, path = np.random.default_rng([seed, len(positions)]), work / f"{len(positions)}.h5"
@@ -78,15 +79,13 @@ def trace_own_scene(
                 )
             room = Room(folder.name, scene, points, paths=pack_paths(paths, radio))
             basis = Subcarriers(radio, torch.device("cpu"))
-            parts = np.array_split(reached, -(-len(reached) // 16))
-            channels += [
-                measure(room, basis, part, (), rng).numpy() * np.float32(radio.gain_at_one_metre)
-                for part in parts
-            ]
+            for part in np.array_split(np.arange(len(reached)), -(-len(reached) // 16)):
+                measured = measure(room, basis, reached[part], (), rng).numpy()
+                channels[done + part] = measured * np.float32(radio.gain_at_one_metre)
             positions.append(points[reached])
             progress.update(len(reached))
 
-        np.save(work / "csi.npy", np.concatenate(channels))
+        np.save(work / "csi.npy", channels)
         write_csv(work / "positions.csv", pd.DataFrame(np.concatenate(positions), columns=["x", "y", "z"]))
         shutil.copyfile(survey_path, work / "receivers.yaml")
         if scene_path.suffix.lower() in (".ply", ".stl", ".glb", ".off", ".obj"):

@@ -19,6 +19,7 @@ from glocfm.dataset.channels import (
     phasor,
     restart_clocks,
 )
+from glocfm.dataset.csi_files import CsiFile
 from glocfm.dataset.furniture import box_mesh
 from glocfm.dataset.mesh import farthest_first, sample_cloud
 from glocfm.dataset.radio import Radio
@@ -39,7 +40,7 @@ class Room:
     positions: np.ndarray  # (S, 3)
     line_of_sight: np.ndarray | None = None  # (S, R)
     paths: np.ndarray | None = None  # (S, R, paths, 6): gain (real, imaginary), delay and arrival direction
-    csi: np.ndarray | None = None  # (S, R, antennas, subcarriers)
+    csi: np.ndarray | CsiFile | None = None  # (S, R, antennas, subcarriers)
 
     def with_radio(self, **changes: Any) -> "Room":
         return replace(self, scene=replace(self.scene, radio=replace(self.scene.radio, **changes)))
@@ -101,16 +102,15 @@ def measure(
         channels = channels + torch.view_as_complex(as_tensor(noise, device))
     else:
         assert room.csi is not None
-        parts = []
+        channels = torch.empty(*links, len(radio.antennas), basis.size, dtype=torch.complex64, device=device)
         for start in range(0, len(samples), CAPTURES_AT_ONCE):
             rows = slice(start, start + CAPTURES_AT_ONCE)
             csi = as_tensor(room.csi[samples[rows]], device) / radio.gain_at_one_metre
             csi = csi if radio.synchronised else restart_clocks(radio, csi)
-            parts.append(basis.project(csi * phasor(-lateness_s[rows, ..., None] * basis.offsets_hz)))
-        channels = torch.cat(parts)
+            channels[rows] = basis.project(csi * phasor(-lateness_s[rows, ..., None] * basis.offsets_hz))
     factors = impairments.antenna_errors(active, (links[1], len(radio.antennas)), rng)
     factors = factors * np.exp(2j * np.pi * rng.uniform(size=(*links, 1)))
-    return channels * as_tensor(factors[..., None], device)
+    return channels.mul_(as_tensor(factors[..., None], device))
 
 
 def observe(

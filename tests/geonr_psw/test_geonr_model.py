@@ -51,6 +51,18 @@ def test_without_adapters_the_blocks_give_what_transformers_gives(toy):
     torch.testing.assert_close(model.transform(tokens, present, None), expected, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("shots", [0, 1, 3])
+@torch.no_grad()
+def test_reading_the_exemplars_once_gives_what_whole_prompts_give(toy, shots):
+    model, site = prepared(toy(impairment="estimated", paper={"shots": shots}))
+    links = site.observed("train")[::8]  # training links avoid their own tracks, so their exemplars differ
+    fields, chosen = model.fields(links), model.exemplars(links)
+    assert not shots or len(chosen.unique(dim=0)) > 1
+    shown = torch.cat([model.anchor_fields[chosen], torch.from_numpy(fields)[:, None]], dim=1)
+    whole = model.summarise(shown, model.anchor_positions[chosen], links.band_ghz)
+    torch.testing.assert_close(model.summaries(links, fields), whole, atol=1e-3, rtol=1e-3)
+
+
 @pytest.mark.parametrize("impairment", ["none", "estimated"])
 def test_a_querys_label_never_changes_its_prediction(toy, impairment):
     """The labels change before anything is fitted: statistics, bins, exemplars and the filter are covered."""

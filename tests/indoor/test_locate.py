@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -17,7 +18,8 @@ import yaml
 import glocfm
 from common.errors import InputError
 from common.geometry import rotation_matrix
-from glocfm import Locator
+from glocfm import Locator, evaluation
+from glocfm.dataset import captures, rooms
 from glocfm.dataset.csi_files import CsiFile
 from glocfm.locate import Options, main
 
@@ -163,8 +165,8 @@ def test_a_wrong_convention_is_not_answered_with_confidence(locator, mistake):
 
 def save_matlab_73(path, csi):
     with h5py.File(path, "w", userblock_size=512) as file:
-        file["H"] = np.rec.fromarrays([csi.T.real, csi.T.imag], names="real,imag")
-        file["H"].attrs["MATLAB_class"] = b"single"
+        values = np.rec.fromarrays([csi.T.real, csi.T.imag], names="real,imag")
+        file.create_dataset("H", data=values, compression="gzip").attrs["MATLAB_class"] = b"single"
 
 
 @pytest.mark.parametrize(
@@ -183,6 +185,25 @@ def test_every_format_gives_the_same_channels(tmp_path, name, save):
     assert file.shape == CSI[:5].shape
     np.testing.assert_array_equal(file[1:4], CSI[1:4])
     np.testing.assert_array_equal(file[np.array([0, 3])], CSI[[0, 3]])
+
+
+def test_a_streamed_room_scores_as_one_in_memory_does(tmp_path, locator, monkeypatch):
+    monkeypatch.setattr(rooms, "CAPTURES_AT_ONCE", 5)
+    monkeypatch.setattr(evaluation, "CHUNK", 3)
+    streamed = captures.read_room(EXAMPLE, "all")
+    assert isinstance(streamed.csi, CsiFile)
+    condition = evaluation.Condition(receivers=3)
+    first = evaluation.predict(locator.model, [streamed], locator.device, condition)
+    monkeypatch.undo()
+    second = evaluation.predict(locator.model, [replace(streamed, csi=CSI)], locator.device, condition)
+    np.testing.assert_allclose(first[list("xyz")], second[list("xyz")], atol=1e-3)
+
+    shutil.copytree(EXAMPLE, tmp_path / "room")
+    np.save(
+        tmp_path / "room" / "csi.npy", np.where(np.arange(len(CSI))[:, None, None, None] == 7, np.nan, CSI)
+    )
+    with pytest.raises(InputError, match="sample 7 is not finite"):
+        captures.read_room(tmp_path / "room", "all")
 
 
 @pytest.mark.parametrize(

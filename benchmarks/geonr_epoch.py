@@ -1,8 +1,4 @@
-"""Time a training epoch of GeoNR-PSW against the plain build: `python -m benchmarks.geonr_epoch`.
-
-The plain build has the same four blocks and adapters, but runs in fp32 with a token for each of a ray's seven
-fields. Times are the CPU time of one thread, which other work on the machine hardly changes.
-"""
+"""Time a training epoch of GeoNR-PSW against the plain build: `python -m benchmarks.geonr_epoch`."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from benchmarks.tables import Output, write_table
 from common import hardware
+from common.cli import parse
 from common.config import load_preset
 from geonr_psw.config import PRESETS, Config
 from geonr_psw.dataset.links import FIELD_NAMES
@@ -20,6 +18,10 @@ from geonr_psw.model.learning import make_loss
 from geonr_psw.model.network import GeoNRPSW
 
 ROUNDS = 2
+ABOUT = (
+    "Training GeoNR-PSW on the streets, in processor time. Every build has the same four blocks and adapters; "
+    "the plain one has a token for each of a ray's seven fields."
+)
 
 
 def plain_loss(model: GeoNRPSW, config: Config) -> Callable[[], torch.Tensor]:
@@ -32,7 +34,7 @@ def plain_loss(model: GeoNRPSW, config: Config) -> Callable[[], torch.Tensor]:
     return lambda: model.read_out(model.transform(tokens, present, graph)).square().sum(-1).mean()
 
 
-def main() -> None:
+def main(options: Output) -> None:
     torch.set_num_threads(1)
     device, config = hardware.pick_device("cpu"), load_preset(Config, PRESETS, "paper")
     model, site, rng = GeoNRPSW(config), Site(config), np.random.default_rng(0)
@@ -55,15 +57,14 @@ def main() -> None:
     }
     rounds = [[step(*build) for build in builds.values()] for _ in range(ROUNDS)]
     seconds = [min(times) for times in zip(*rounds)]
-    print(f"{hardware.describe(device)}; an epoch is {len(site.training)} links")
+    rows = [
+        ["Build", "A step (s)", "An epoch (s)", f"{config.schedule.steps:,} steps (min)", "Times as fast"]
+    ]
     for name, each in zip(builds, seconds):
-        epoch = each * len(site.training) / config.batch_size
-        print(
-            f"{name:30} {each:6.2f} s a step {epoch:6.0f} s an epoch {seconds[0] / each:5.1f} times as fast"
-        )
-    steps = config.schedule.steps
-    print(f"The default {steps} steps would take {seconds[-1] * steps / 60:.0f} minutes of CPU time")
+        epoch, whole = each * len(site.training) / config.batch_size, each * config.schedule.steps / 60
+        rows.append([name, f"{each:.2f}", f"{epoch:.0f}", f"{whole:.0f}", f"{seconds[0] / each:.1f}"])
+    write_table(options.out / "geonr_speed_epoch.md", ABOUT, rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(parse(Output))

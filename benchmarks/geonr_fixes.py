@@ -5,14 +5,15 @@ from pathlib import Path
 
 import torch
 
-from common import hardware
+from benchmarks.tables import Output, write_table
+from common.cli import parse
 from geonr_psw import methods
 from geonr_psw.dataset.site import Site
 
 ROUNDS = 2
 
 
-def main() -> None:
+def main(options: Output) -> None:
     torch.set_num_threads(1)
     loaded = {name: methods.load(Path(f"{name}-60-estimated"), "cpu") for name in ("paper", "plus")}
     links = Site(loaded["plus"][1]).observed("test")
@@ -24,9 +25,10 @@ def main() -> None:
 
     rounds = [[rate(name) for name in loaded] for _ in range(ROUNDS)]
     paper, plus = (max(rates) for rates in zip(*rounds))
-    print(f"{hardware.describe(torch.device('cpu'))}; {len(links)} links at once")
-    print(f"GeoNR-PSW {paper:.0f} fixes a second, GeoNR-PSW+ {plus:.0f}: {plus / paper:.0f} times as many")
+    about = f"The shipped 60 GHz models on {len(links)} links with estimated rays, in processor time."
+    rows = [["GeoNR-PSW", f"{paper:,.0f}", ""], ["GeoNR-PSW+", f"{plus:,.0f}", f"{plus / paper:.1f}"]]
+    write_table(options.out / "geonr_speed_fixes.md", about, [["Model", "Fixes/s", "Times as many"], *rows])
 
 
 if __name__ == "__main__":
-    main()
+    main(parse(Output))

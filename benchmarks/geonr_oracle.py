@@ -1,19 +1,28 @@
-"""Estimated rays with a perfect map: `python -m benchmarks.geonr_oracle [CHANFORMER]`.
+"""Estimated rays with a perfect map: `python -m benchmarks.geonr_oracle [CHANFORMER]`."""
 
-The oracle is told every ray's virtual anchor, those of moving vehicles too, and misses no ray. Its errors
-in the plane are drawn from the Cramér-Rao bound on (x, y, clock offset, heading). It knows nothing of lanes,
-which a trained model can use, so it is a yardstick and not a strict limit.
-"""
-
-import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from tyro.conf import Positional
 
+from benchmarks.tables import Output, write_table
+from common.cli import parse
 from geonr_psw.config import SiteOptions
 from geonr_psw.dataset.impairment import ESTIMATED
 from geonr_psw.dataset.links import AOA_AZIMUTH, LENGTH
 from geonr_psw.dataset.site import Site
+
+ABOUT = (
+    "An oracle that is told the virtual anchor of each of ten rays, those of moving vehicles too, and misses "
+    "none. Its errors in the plane are drawn from the Cramér–Rao bound on x, y, the clock and the heading. It "
+    "knows nothing of lanes, which a trained model can use, so it is a yardstick and not a strict limit."
+)
+
+
+@dataclass(frozen=True)
+class Options(Output):
+    chanformer: Positional[Path | None] = None
 
 
 def mean_error(rays: np.ndarray) -> float:
@@ -31,11 +40,13 @@ def mean_error(rays: np.ndarray) -> float:
     return float(np.linalg.norm(np.linalg.cholesky(covariance) @ draws, axis=1).mean())
 
 
-if __name__ == "__main__":
+def main(options: Options) -> None:
     sites = {"streets, 2.8 GHz": SiteOptions(band="2.8"), "streets, 60 GHz": SiteOptions(band="60")}
-    if len(sys.argv) > 1:
-        sites["chanformer"] = SiteOptions(data=Path(sys.argv[1]))
-    for name, options in sites.items():
-        print(
-            f"{name}: mean test error {mean_error(Site(options).observed('test').rays):.2f} m, from ten rays"
-        )
+    if options.chanformer:
+        sites["chanformer"] = SiteOptions(data=options.chanformer)
+    rows = [[name, f"{mean_error(Site(site).observed('test').rays):.2f}"] for name, site in sites.items()]
+    write_table(options.out / "geonr_oracle.md", ABOUT, [["Dataset", "Mean test error (m)"], *rows])
+
+
+if __name__ == "__main__":
+    main(parse(Options))

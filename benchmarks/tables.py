@@ -1,11 +1,18 @@
 """Printing and saving a benchmark's table."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from common.files import write_text
 from common.hardware import describe
+
+
+@dataclass(frozen=True)
+class Output:
+    out: Path = Path("outputs")
+    """The folder for the benchmark's table."""
 
 
 def write_table(path: Path, about: str, rows: list[list[str]]) -> None:

@@ -36,6 +36,8 @@ class Experiment:
     """Scores the run in the given folder under one condition, which includes `split`."""
     fine_tunes: bool = False
     """Training starts from other weights, which are the shipped ones unless `reuse` is none."""
+    parent: RunOptions | None = None
+    """The preset that made those weights. A change to it makes this another run too."""
 
     def run(self) -> Path:
         """Return the run folder, holding the predictions for every condition in `config.score`."""
@@ -72,17 +74,25 @@ class Experiment:
         if shipped:
             return parent / f"{label}-shipped-{digest(shipped / runs.RECORD, *shipped.glob(runs.WEIGHTS))}"
         label += "-tuned" if self.fine_tunes and self.config.reuse != "none" else ""
-        name = digest(learned_options(self.config), self.data_hash)
+        name = digest(*map(learned_options, self.options().values()), self.data_hash)
         # A new option changes the hash, though not what an earlier release's run has learned.
         return self.find(parent, f"{label}-{'?' * len(name)}") or parent / f"{label}-{name}"
+
+    def options(self) -> dict[str, RunOptions]:
+        """All that identifies the run besides its data, under the keys of its record."""
+        return {"config": self.config} | ({"parent": self.parent} if self.parent else {})
 
     def matches(self, folder: Path) -> bool:
         record = runs.read_record(folder)
         if (record["method"], record["data_hash"]) != (self.method, self.data_hash):
             return False
         # Going through the dataclass gives an option that the record predates its default.
-        recorded = from_dict(type(self.config), record["config"], folder / runs.RECORD)
-        return learned_options(recorded) == learned_options(self.config)
+        return all(
+            learned_options(from_dict(type(options), record[key], folder / runs.RECORD))
+            == learned_options(options)
+            for key, options in self.options().items()
+            if key in record
+        )
 
     def find(self, parent: Path, pattern: str = "*") -> Path | None:
         folders = (record.parent for record in sorted(parent.glob(f"{pattern}/{runs.RECORD}")))
@@ -98,7 +108,8 @@ class Experiment:
                 runs.write_record(folder, runs.read_record(shipped) | {"scoring": {}})
             else:
                 identity = {"method": self.method, "dataset": self.dataset, "data_hash": self.data_hash}
-                runs.write_record(folder, identity | {"config": learned_options(self.config), "scoring": {}})
+                options = {key: learned_options(value) for key, value in self.options().items()}
+                runs.write_record(folder, {**identity, **options, "scoring": {}})
         if not self.matches(folder):
             raise InputError(f"{folder}: holds a run with other options or data; choose another --out")
         return runs.read_record(folder).get("finished", False)

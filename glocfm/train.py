@@ -93,10 +93,10 @@ def train_plus(model: GLocFMPlus, config: TrainConfig, data: RoomSplits, folder:
     return logs
 
 
-def train(config: TrainConfig, data: RoomSplits, folder: Path) -> dict[str, Any]:
+def train(config: TrainConfig, parent: TrainConfig | None, data: RoomSplits, folder: Path) -> dict[str, Any]:
     device, model = pick_device(config.device), build_model(config)
     if config.start_from:
-        load_weights(model, starting_point(config.start_from, config, shipped=config.data is not None))
+        load_weights(model, starting_point(config.start_from, parent))
     model.to(device)
     if isinstance(model, GLocFM):
         stages = train_paper(model, config, data, folder)
@@ -118,21 +118,30 @@ def gflop(model: Model, room: Room, device: torch.device) -> float:
     return round(counter.get_total_flops() / 1e9, 3)
 
 
-def starting_point(name: str, options: RunOptions, shipped: bool = False) -> Path:
-    """The folder of the weights to fine-tune. A preset's are shipped, or trained now, as `options.reuse` says."""
-    if shipped or not (PRESETS / f"{name}.yaml").exists():
-        read_config(find_checkpoint(name))
-        return find_checkpoint(name)
+def parent_preset(name: str, options: RunOptions) -> TrainConfig | None:
+    """The preset that `start_from` names, to be run as `options` are. None if it names weights, or nothing."""
+    if not (PRESETS / f"{name}.yaml").exists():
+        return None
     parent = load_preset(TrainConfig, PRESETS, name, options.quick)
-    return main(replace(parent, root=options.root, reuse=options.reuse, device=options.device))
+    return replace(parent, root=options.root, reuse=options.reuse, device=options.device)
+
+
+def starting_point(name: str, parent: TrainConfig | None) -> Path:
+    """The folder of the weights to fine-tune. A parent's are shipped, or trained now, as its `reuse` says."""
+    if parent:
+        return main(parent)
+    read_config(find_checkpoint(name))
+    return find_checkpoint(name)
 
 
 def main(config: TrainConfig) -> Path:
     data, device = RoomSplits(config), pick_device(config.device)
     impairments.named(config.impairment)
-    data_hash = data.hash
-    if config.start_from and not (PRESETS / f"{config.start_from}.yaml").exists():
-        data_hash = digest(data_hash, starting_point(config.start_from, config) / runs.WEIGHTS)
+    data_hash, parent = data.hash, parent_preset(config.start_from, config)
+    if config.start_from and not parent:
+        data_hash = digest(data_hash, starting_point(config.start_from, None) / runs.WEIGHTS)
+    if config.data:
+        parent = None  # a user's rooms always start from the shipped weights
     steps = sum(stage.steps for stage in (config.priors, config.scorer, config.joint, config.refiner))
     return Experiment(
         config,
@@ -141,9 +150,10 @@ def main(config: TrainConfig) -> Path:
         data_hash,
         PRETRAINED,
         f"It takes about {max(1, round(steps / 330))} minutes on two cores. {data.needs}",
-        partial(train, config, data),
+        partial(train, config, parent, data),
         lambda folder, setting: evaluation.score(load_model(folder, device), data, device, setting),
         fine_tunes=bool(config.start_from),
+        parent=parent,
     ).run()
 
 

@@ -59,16 +59,16 @@ def main(config: BaselineConfig) -> Path:
     )
     torch.manual_seed(config.seed)
     model: Baseline = find_method(config.method)(config.width).to(device)
-    parameters = count_parameters(model)
+    parameters, parent = count_parameters(model), None
+    if config.start_from:
+        parent = load_preset(BaselineConfig, PRESETS, config.start_from, config.quick)
+        parent = replace(parent, root=config.root, reuse=config.reuse, device=config.device)
 
     def train(folder: Path) -> dict[str, Any]:
         if not parameters:
             return {"stages": [], "parameters": 0}
-        if config.start_from:
-            parent = load_preset(BaselineConfig, PRESETS, config.start_from, config.quick)
-            load_weights(
-                model, main(replace(parent, root=config.root, reuse=config.reuse, device=config.device))
-            )
+        if parent:
+            load_weights(model, main(parent))
         log = train_baseline(
             model, config, TrainingSet(data["train"], model.basis, device, active), data["val"], folder
         )
@@ -86,7 +86,7 @@ def main(config: BaselineConfig) -> Path:
         else "It has nothing to learn."
     )
     return Experiment(
-        config, model.name, data.name, data.hash, PRETRAINED, needs, train, predict, bool(config.start_from)
+        config, model.name, data.name, data.hash, PRETRAINED, needs, train, predict, bool(parent), parent
     ).run()
 
 

@@ -23,11 +23,12 @@ from glocfm.nerf2.dataset import SpectrumSplits
 from glocfm.nerf2.model import SpectrumGLocFM
 from glocfm.nerf2.regression import estimate, regress
 from glocfm.nerf2.retrieval import Retriever
-from glocfm.train import starting_point
+from glocfm.train import parent_preset, starting_point
 
 
 def main(config: SpectrumConfig) -> Path:
     data, device = SpectrumSplits(config), pick_device(config.device)
+    parent = parent_preset(config.start_from, config)
 
     @cache
     def retriever() -> Retriever:
@@ -38,7 +39,7 @@ def main(config: SpectrumConfig) -> Path:
         if config.method == "GLocFM+":
             return retriever().learn(folder)
         rooms = (
-            load_file(starting_point(config.start_from, config) / runs.WEIGHTS) if config.start_from else {}
+            load_file(starting_point(config.start_from, parent) / runs.WEIGHTS) if config.start_from else {}
         )
         torch.manual_seed(config.seed)
         model = SpectrumGLocFM(config, data)
@@ -69,7 +70,8 @@ def main(config: SpectrumConfig) -> Path:
         needs,
         train,
         predict,
-        bool(config.start_from),
+        fine_tunes=bool(config.start_from),
+        parent=parent,
     ).run()
 
 

@@ -30,13 +30,21 @@ def lab(tmp_path, monkeypatch):
         (folder / runs.WEIGHTS).write_text("weights")
         return {"stages": []}
 
-    def run(data_hash="a", root="outputs", **options):
+    def run(data_hash="a", root="outputs", parent=None, **options):
         config = Options(root=tmp_path / root, score=("size=2",), manifest=tmp_path / "manifest", **options)
         table = runs.prediction_table(
             np.tile([config.seed + 1, 0, 0], (6, 1)), np.zeros((6, 3)), np.arange(6) // 2
         )
         return Experiment(
-            config, "Toy", "rooms", data_hash, tmp_path / "shipped", "", train, lambda *_: table
+            config,
+            "Toy",
+            "rooms",
+            data_hash,
+            tmp_path / "shipped",
+            "",
+            train,
+            lambda *_: table,
+            parent=parent,
         ).run()
 
     run.trained = []
@@ -46,6 +54,15 @@ def lab(tmp_path, monkeypatch):
 def test_runs_are_shared_but_never_stale(lab):
     assert lab() == lab(tag="a=1") and len(lab.trained) == 1
     assert len({lab(), lab(seed=1), lab(data_hash="b"), lab(quick=True)}) == 4
+
+
+def test_a_fine_tuned_run_is_stale_once_its_parent_changes(lab):
+    first = lab(parent=Options(seed=1))
+    assert lab(parent=Options(seed=1)) == first != lab(parent=Options(seed=2))
+    record = runs.read_record(first)
+    del record["parent"]  # as 0.2.0 wrote it
+    runs.write_record(first, record)
+    assert lab(parent=Options(seed=1)) == first and len(lab.trained) == 2
 
 
 def test_a_run_from_before_an_option_existed_is_still_found(lab):

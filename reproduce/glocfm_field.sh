@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every method trained with imperfect radios and maps, then tested under each fault and under all.
-# Trains for about 20 minutes, and needs Sionna RT for the training rooms.
+# Trains for about an hour, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

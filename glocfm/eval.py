@@ -12,7 +12,7 @@ class Options:
     """Score weights on labelled rooms. By default, the shipped models on the shipped test rooms."""
 
     checkpoint: tuple[str, ...] = ("paper", "plus")
-    """Run folders, or names of shipped weights: paper, plus, locate."""
+    """Run folders, or names of shipped weights: paper, plus, locate, or Table 3's, such as paper-direct."""
     data: Path | None = None
     """A folder of captured rooms. All samples count, unless the weights were trained on this folder."""
     split: Literal["train", "val", "test"] = "test"

@@ -55,6 +55,7 @@ def fig8(report: Report, dataset: str) -> None:
         title = f"{dataset}, {band} GHz, test: mean error {report.cell(result, 'mean', 2)} m"
         panel.set(xlabel="x (m)", ylabel="y (m)", zlabel="z (m)", title=title)
         panel.set_box_aspect((1, 1, 0.35), zoom=0.82)
+        panel.locator_params(nbins=4)
     axes[0].legend()
     report.figure(figure, f"_{dataset}")
 

@@ -1,4 +1,4 @@
-# An eighth of `paper`'s schedule, the same for every row of Table 3.
+# An eighth of `paper`'s schedule, on which Table 3 compares it with `as-written`.
 extends: paper
 priors: {steps: 100, validations: 1}
 scorer: {steps: 600, validations: 1}

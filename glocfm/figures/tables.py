@@ -124,31 +124,33 @@ def table2(report: Report) -> None:
 
 def variant_of(result: Result) -> str:
     return (
-        ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "receivers")
+        ", ".join(
+            f"{key}={value}" for key, value in result.setting.items() if key not in ("receivers", "schedule")
+        )
         or "reference"
     )
 
 
 def table3(report: Report) -> None:
     report.text(
-        f"GLocFM's variants with four receivers, each trained from scratch on one schedule that is an "
-        f"eighth as long as Table 1's. Errors in metres. {NOT_THEIR_ROOMS}"
+        f"GLocFM's variants with four receivers, each trained from scratch. Errors in metres. {NOT_THEIR_ROOMS}"
     )
-    rows = {
-        variant_of(result): [
-            *error_cells(report, result),
-            change(result, report.results[0]),
-            report.paper_cell(result, "mean", 4),
-            f"{result.records[0]['parameters']:,}",
-            result.records[0]["gflop"],
-        ]
-        for result in report.results
-    }
     header = ["Variant", *ERRORS, "Change in the mean", "Paper's mean", "Parameters", "GFLOP"]
-    for title, ours in (("Table 3", False), ("Our addition: Eq. 16–19 as written", True)):
-        report.table(
-            title,
-            header,
-            [[name, *row] for name, row in rows.items() if name.startswith("departures") == ours],
-        )
+    for title, schedule in (
+        ("Table 3, on the schedule of Table 1", None),
+        ("Our addition: Eq. 16–19 as written, on an eighth of that schedule", "short"),
+    ):
+        results = report.select(schedule=schedule)
+        rows = [
+            [
+                variant_of(result),
+                *error_cells(report, result),
+                change(result, results[0]),
+                report.paper_cell(result, "mean", 4),
+                f"{result.records[0]['parameters']:,}",
+                result.records[0]["gflop"],
+            ]
+            for result in results
+        ]
+        report.table(title, header, rows)
     report.text("GFLOP counts the matrix products of one fix in a new room.")

@@ -1,5 +1,6 @@
 """Labelled rooms of a user's own: a folder each, with scene.*, receivers.yaml, csi.npy and positions.csv."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,10 @@ from glocfm.dataset.survey import read_survey
 SHARES = {"train": (0.0, 0.8), "val": (0.8, 0.9), "test": (0.9, 1.0), "all": (0.0, 1.0)}
 FEWEST_SAMPLES = 10
 MAX_BYTES = 8e9
+OVER_THE_LIMIT = "labelled channels are over the limit of 8 GB"
+STREAMED_FROM_BYTES = (
+    50e6  # smaller rooms are read whole, so that thousands of them don't keep their files open
+)
 
 
 def room_folders(data: Path) -> list[Path]:
@@ -49,6 +54,9 @@ def read_room(folder: Path, split: str) -> Room:
     scene_path, survey_path, csi_path, positions_path = room_files(folder)
     survey, csi = read_survey(survey_path), CsiFile(csi_path)
     check_shape(csi.shape, survey, csi_path)
+    size = 8 * math.prod(csi.shape)  # a compressed file may be far smaller
+    if size > MAX_BYTES:
+        raise InputError(f"{csi_path}: {OVER_THE_LIMIT}")
     scene = build_scene(read_surfaces(scene_path, survey.carrier_hz), survey, csi.shape[3], scene_path)
     table = read_columns(positions_path, ["x", "y", "z"])
     positions = numbers(table, ["x", "y", "z"], positions_path)
@@ -65,8 +73,9 @@ def read_room(folder: Path, split: str) -> Room:
         raise InputError(f"{csi_path}: training needs at least {FEWEST_SAMPLES} samples a room")
     start, stop = (round(share * len(csi)) for share in SHARES[split])
     samples = np.sort(np.random.default_rng(0).permutation(len(csi))[start:stop])
-    # Training draws from its splits again and again. A whole room is only scored, so it stays on disk.
-    held = None if split == "all" else np.empty((len(samples), *csi.shape[1:]), np.complex64)
+    # Training draws from its splits again and again. A whole room is only scored, so it can stay on disk.
+    streamed = split == "all" and size >= STREAMED_FROM_BYTES
+    held = None if streamed else np.empty((len(samples), *csi.shape[1:]), np.complex64)
     for first in range(0, len(samples), CAPTURES_AT_ONCE):
         rows = slice(first, first + CAPTURES_AT_ONCE)
         channels = csi[samples[rows]]
@@ -79,6 +88,6 @@ def read_room(folder: Path, split: str) -> Room:
 
 def read_split(data: Path, split: str) -> list[Room]:
     folders = room_folders(data)
-    if split != "all" and sum(room_files(folder)[2].stat().st_size for folder in folders) > MAX_BYTES:
-        raise InputError(f"{data}: channels for training are held in memory, up to a limit of 8 GB")
+    if sum(room_files(folder)[2].stat().st_size for folder in folders) > MAX_BYTES:
+        raise InputError(f"{data}: {OVER_THE_LIMIT}")
     return [read_room(folder, split) for folder in folders]

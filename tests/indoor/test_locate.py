@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -190,12 +189,15 @@ def test_every_format_gives_the_same_channels(tmp_path, name, save):
 def test_a_streamed_room_scores_as_one_in_memory_does(tmp_path, locator, monkeypatch):
     monkeypatch.setattr(rooms, "CAPTURES_AT_ONCE", 5)
     monkeypatch.setattr(evaluation, "CHUNK", 3)
+    monkeypatch.setattr(captures, "STREAMED_FROM_BYTES", 0)
     streamed = captures.read_room(EXAMPLE, "all")
     assert isinstance(streamed.csi, CsiFile)
     condition = evaluation.Condition(receivers=3)
     first = evaluation.predict(locator.model, [streamed], locator.device, condition)
     monkeypatch.undo()
-    second = evaluation.predict(locator.model, [replace(streamed, csi=CSI)], locator.device, condition)
+    second = evaluation.predict(
+        locator.model, [captures.read_room(EXAMPLE, "all")], locator.device, condition
+    )
     np.testing.assert_allclose(first[list("xyz")], second[list("xyz")], atol=1e-3)
 
     shutil.copytree(EXAMPLE, tmp_path / "room")
@@ -204,6 +206,12 @@ def test_a_streamed_room_scores_as_one_in_memory_does(tmp_path, locator, monkeyp
     )
     with pytest.raises(InputError, match="sample 7 is not finite"):
         captures.read_room(tmp_path / "room", "all")
+
+    (tmp_path / "room" / "csi.npy").unlink()
+    with h5py.File(tmp_path / "room" / "csi.h5", "w") as file:
+        file.create_dataset("csi", (10**6, *CSI.shape[1:]), np.complex64, compression="gzip")
+    with pytest.raises(InputError, match="limit of 8 GB"):
+        captures.read_split(tmp_path / "room", "train")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from benchmarks.measure import EXAMPLE, measure, room_flags, write_captures, write_rays
-from benchmarks.tables import write_table
+from benchmarks.tables import Output, write_table
 from common.cli import parse
 
 ABOUT = (
@@ -19,12 +19,11 @@ ABOUT = (
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(Output):
     """Time every command. Needs Linux, Sionna RT and GPT-2, and the training rooms in outputs/data."""
 
     only: str = ""
     """Only the commands whose name holds this text."""
-    out: Path = Path("outputs")
 
 
 @dataclass(frozen=True)

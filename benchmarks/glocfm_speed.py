@@ -15,7 +15,7 @@ from baselines.indoor import config as baseline_config
 from baselines.indoor import train as baseline_train
 from baselines.indoor.base import find_method
 from baselines.indoor.direct_path import DirectPath
-from benchmarks.tables import write_table
+from benchmarks.tables import Output, write_table
 from common.cli import parse
 from common.config import load_preset
 from common.hardware import map_on_cores, pick_device
@@ -33,12 +33,11 @@ ROOMS = RoomSplits(config.RoomOptions())["test"]
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(Output):
     parts: tuple[str, ...] = ("equations", "locate")
     """Any of equations, locate and training."""
     rooms: Path = Path("outputs/other-rooms")
     """Written by benchmarks/other_rooms.py."""
-    out: Path = Path("outputs")
 
 
 def fastest(*jobs: Callable[[], Any], repeats: int = 5) -> list[float]:

@@ -10,7 +10,7 @@ import torch
 
 from baselines.indoor.direct_path import DirectPath
 from benchmarks.measure import measure, room_flags, write_captures
-from benchmarks.tables import write_table
+from benchmarks.tables import Output, write_table
 from common import runs
 from common.cli import parse
 from glocfm.dataset import captures
@@ -18,11 +18,10 @@ from glocfm.evaluation import Condition, predict
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(Output):
     rooms: Path = Path("outputs/other-rooms")
     sizes: tuple[int, ...] = (1, 1000, 100_000)
     """The largest needs 3.3 GB of temporary disk."""
-    out: Path = Path("outputs")
 
 
 def locate(folder: Path) -> tuple[pd.DataFrame, float, float]:

@@ -12,6 +12,7 @@ import yaml
 from common.errors import InputError, reading
 
 T = TypeVar("T")
+Run = TypeVar("Run", bound="RunOptions")
 
 
 @dataclass(frozen=True)
@@ -156,3 +157,9 @@ def load_preset(kind: type[T], folder: Path, name: str, quick: bool = False, wit
     for path, values in layers + [(path, values) for path, values, wanted in sections if wanted]:
         config = from_dict(kind, values, path, config)
     return config
+
+
+def load_parent(kind: type[Run], folder: Path, name: str, child: RunOptions) -> Run:
+    """The preset whose weights `child` fine-tunes, to be found or trained where and how `child` is."""
+    parent = load_preset(kind, folder, name, child.quick)
+    return dataclasses.replace(parent, root=child.root, reuse=child.reuse, device=child.device)

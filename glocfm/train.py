@@ -6,7 +6,6 @@ from glocfm.config import PRESETS, PRETRAINED, TrainConfig
 if __name__ == "__main__":  # before torch is imported, so that --help is instant
     CONFIG = parse(TrainConfig, PRESETS, preset_with_data="plus")
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from common import runs
-from common.config import RunOptions, load_preset
+from common.config import RunOptions, load_parent
 from common.experiment import Experiment
 from common.files import digest
 from common.hardware import pick_device
@@ -122,8 +121,7 @@ def parent_preset(name: str, options: RunOptions) -> TrainConfig | None:
     """The preset that `start_from` names, to be run as `options` are. None if it names weights, or nothing."""
     if not (PRESETS / f"{name}.yaml").exists():
         return None
-    parent = load_preset(TrainConfig, PRESETS, name, options.quick)
-    return replace(parent, root=options.root, reuse=options.reuse, device=options.device)
+    return load_parent(TrainConfig, PRESETS, name, options)
 
 
 def starting_point(name: str, parent: TrainConfig | None) -> Path:

@@ -6,7 +6,6 @@ from common.cli import one_line_errors, parse, say
 if __name__ == "__main__":  # before torch is imported, so that --help is instant
     CONFIG = parse(BaselineConfig, PRESETS)
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ import torch
 from torch import Tensor
 
 from baselines.indoor.base import Baseline, find_method
-from common.config import load_preset
+from common.config import load_parent
 from common.experiment import Experiment
 from common.hardware import pick_device
 from common.training import fit
@@ -59,10 +58,8 @@ def main(config: BaselineConfig) -> Path:
     )
     torch.manual_seed(config.seed)
     model: Baseline = find_method(config.method)(config.width).to(device)
-    parameters, parent = count_parameters(model), None
-    if config.start_from:
-        parent = load_preset(BaselineConfig, PRESETS, config.start_from, config.quick)
-        parent = replace(parent, root=config.root, reuse=config.reuse, device=config.device)
+    parameters = count_parameters(model)
+    parent = load_parent(BaselineConfig, PRESETS, config.start_from, config) if config.start_from else None
 
     def train(folder: Path) -> dict[str, Any]:
         if not parameters:

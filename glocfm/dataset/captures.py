@@ -17,9 +17,8 @@ SHARES = {"train": (0.0, 0.8), "val": (0.8, 0.9), "test": (0.9, 1.0), "all": (0.
 FEWEST_SAMPLES = 10
 MAX_BYTES = 8e9
 OVER_THE_LIMIT = "labelled channels are over the limit of 8 GB"
-STREAMED_FROM_BYTES = (
-    50e6  # smaller rooms are read whole, so that thousands of them don't keep their files open
-)
+# Smaller rooms are read whole, so that thousands of them don't keep their files open.
+STREAMED_FROM_BYTES = 50e6
 
 
 def room_folders(data: Path) -> list[Path]:

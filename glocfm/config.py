@@ -27,6 +27,8 @@ class PaperConfig:
     rf_layers: int = 1
     fusion_layers: int = 2
     reflections: bool = True
+    tap_exponent: float = 1.0
+    """Eq. 15 weighs each tap by its power to this exponent. Below 1, weak reflections count for more."""
     learned_scoring: bool = True
     profile_pooling: bool = True
     """Departure from Eq. 16: pool taps by the candidate's predicted delay profile, not by free weights."""
@@ -36,6 +38,8 @@ class PaperConfig:
     """Departure from Eq. 18: the score is a correction to the summed cosine."""
     shortlist: int = 24
     """Departure from Eq. 19: score only this many candidates, the best by cosine. 0 scores them all."""
+    gradient_candidates: int = 0
+    """Estimate the gradient, without bias, from this many of a sample's scored candidates. 0 uses them all."""
 
     def __post_init__(self) -> None:
         if min(self.grid, self.grid_heights, self.taps) < 1 or not 16 <= self.scene_points <= 256:

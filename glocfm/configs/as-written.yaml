@@ -1,4 +1,3 @@
-# Every departure from Eq. 16–19 switched off. It scores 24 times as many candidates, so batches are smaller.
+# Every departure from Eq. 16–19 switched off, at `paper`'s batch and schedule.
 extends: paper
-batch_size: 16
-model: {profile_pooling: false, relative_position: false, residual_score: false, shortlist: 0}
+model: {profile_pooling: false, relative_position: false, residual_score: false, shortlist: 0, gradient_candidates: 24}

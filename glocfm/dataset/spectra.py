@@ -81,6 +81,8 @@ def spread_over_taps(power: Tensor, delay_taps: Tensor, count: int) -> Tensor:
     return numerator[..., None, :] / (delay_taps[..., None, :] - taps).square_()
 
 
-def unit_length(spectra: Tensor) -> Tensor:
+def unit_length(spectra: Tensor, tap_exponent: float = 1.0) -> Tensor:
     """(..., taps, angles) → (..., taps × angles), so that a dot product is the cosine of Eq. 15."""
+    if tap_exponent != 1:
+        spectra = spectra * (spectra.norm(dim=-1, keepdim=True) + 1e-12) ** (tap_exponent - 1)
     return torch.nn.functional.normalize(spectra.flatten(-2), dim=-1, eps=1e-20)

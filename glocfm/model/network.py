@@ -54,12 +54,13 @@ class GLocFM(nn.Module):
                 config.taps,
             )
         profile = profile / profile.sum(-1, keepdim=True)
-        return PreparedRoom(candidates, spacing, receivers, rotations, unit_length(spectra), profile, angles)
+        spectra = unit_length(spectra, config.tap_exponent)
+        return PreparedRoom(candidates, spacing, receivers, rotations, spectra, profile, angles)
 
     def forward(self, prepared: PreparedRoom, channels: Tensor) -> Fixes:
         """Locate from delay taps, (S, R, antennas, taps)."""
         with torch.autocast(channels.device.type, enabled=False):
-            observed = unit_length(prepared.angles.spectrum(channels.mT))
+            observed = unit_length(prepared.angles.spectrum(channels.mT), self.config.tap_exponent)
             cosine = (observed.transpose(0, 1) @ prepared.spectra.mT).permute(1, 2, 0)  # Eq. 15
         if self.cosine_only or self.scorer is None:
             return self.weighted_mean(cosine.sum(-1), prepared.candidates)

@@ -8,8 +8,10 @@ from glocfm.dataset.channels import squared_magnitude
 from glocfm.dataset.spectra import AngularBasis
 from glocfm.layers import SelfAttention, mlp, start_at_zero
 from glocfm.model.prepared import PreparedRoom
+from glocfm.model.sampled_gradient import with_sampled_gradient
 
 TAP_FEATURES = 49 + 10
+CPU_CHUNK = 3456  # candidates, over all samples, whose tokens stay in a processor's cache
 
 
 def tap_features(channels: Tensor, angles: AngularBasis) -> tuple[Tensor, Tensor]:
@@ -55,10 +57,35 @@ class Scorer(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Scores (S, C) and offsets in metres (S, C, 3) of the `chosen` candidates, given cosines (S, C, R)."""
         tokens = self.rf_encoder(self.embed_tap(taps) + self.tap_code)
-        if self.config.profile_pooling:
-            weights = prepared.delay_profile[:, chosen].transpose(0, 1)
+
+        def judge(drawn: Tensor | None, tokens: Tensor, cosine: Tensor, profile: Tensor) -> Tensor:
+            which = chosen if drawn is None else chosen.gather(1, drawn)
+            cosine = cosine if drawn is None else cosine.take_along_dim(drawn[..., None], 1)
+            size = max(1, CPU_CHUNK // which.shape[1]) if taps.is_cpu else len(taps)
+            parts = zip(*(each.split(size) for each in (tokens, log_power, cosine, which)))
+            return torch.cat([self.judge(prepared, profile, *part) for part in parts])
+
+        inputs, count = [tokens, cosine, prepared.delay_profile], self.config.gradient_candidates
+        if torch.is_grad_enabled() and 0 < count < chosen.shape[1]:
+            judged = with_sampled_gradient(judge, inputs, self.parameters(), count)
         else:
-            weights = self.pooling[chosen][:, None]
+            judged = judge(None, *inputs)
+        return judged[..., 0], judged[..., 1:]
+
+    def judge(
+        self,
+        prepared: PreparedRoom,
+        profile: Tensor,
+        tokens: Tensor,
+        log_power: Tensor,
+        cosine: Tensor,
+        chosen: Tensor,
+    ) -> Tensor:
+        """(S, C, 4): the score, then the offset."""
+        if self.config.profile_pooling:
+            weights = profile[:, chosen].transpose(0, 1)
+        else:
+            weights = nn.functional.embedding(chosen, self.pooling)[:, None]
         pooled = (weights @ tokens).transpose(1, 2)  # Eq. 16
 
         level = (log_power[:, None] / 2 + 1).expand_as(cosine)
@@ -71,7 +98,7 @@ class Scorer(nn.Module):
         features = path + pooled + position + self.embed_orientation(prepared.rotations.flatten(1))  # Eq. 17
         fused = self.fuse(features).mean(2)
         offset = prepared.spacing / 2 * self.offset_head(fused).float().tanh()  # Eq. 18
-        return self.score_head(fused)[..., 0].float(), offset
+        return torch.cat([self.score_head(fused).float(), offset], -1)
 
 
 def relative_positions(prepared: PreparedRoom) -> Tensor:

@@ -15,8 +15,8 @@ from benchmarks.tables import Output, write_table
 from common.cli import one_line_errors, parse
 from common.errors import InputError
 from common.raytracer import load_sionna
-from geonr_psw.config import DataOptions, StreetOptions
-from geonr_psw.dataset.links import from_file_units
+from geonr_psw.config import DataOptions, GenerateOptions
+from geonr_psw.dataset.links import from_traced
 from geonr_psw.dataset.splits import Splits
 from geonr_psw.locate import locate
 from geonr_psw.readers import ray_table
@@ -70,17 +70,17 @@ FAULTS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
 def moved_station(splits: Splits, split: str) -> pd.DataFrame:
     """The first scenes of the split's episodes, with estimated rays."""
     load_sionna()
-    from geonr_psw.simulate.tracer import Tracer
+    from geonr_psw.simulate.street_scene import StreetTracer
 
-    streets, rays, positions = StreetOptions(), [], []
-    tracer = Tracer(streets.seed, streets.max_depth, streets.launched_rays)
-    tracer.scene.get("tx").position = np.add(TRANSMITTER_M, MOVE_M).tolist()
+    streets, rays, positions = GenerateOptions(), [], []
+    tracer = StreetTracer(streets.seed, streets.max_depth, streets.launched_rays)
     for episode in tqdm(range(40, 45) if split == "val" else range(45, 50), "tracing"):
         vehicles, carriers = choose_receivers(streets.seed, episode, MOVED_SCENES)
-        rays.extend(trace_episode(tracer, vehicles, carriers)[1, ..., :7])
+        rays.extend(trace_episode(tracer, vehicles, carriers, np.add(TRANSMITTER_M, MOVE_M))[1, ..., :7])
         positions.extend(vehicles.antennas(scene)[carriers] for scene in range(MOVED_SCENES))
-    observed = splits.observe(from_file_units(np.concatenate(rays), Path("traced")), np.random.default_rng(0))
-    links = replace(splits.links[: len(observed)], rays=observed, position=np.concatenate(positions))
+    traced = from_traced(np.concatenate(rays))
+    links = replace(splits.links[: len(traced)], rays=traced, position=np.concatenate(positions))
+    links = splits.observe(links, np.random.default_rng(0))
     return ray_table.to_frame(links[links.heard]).drop(columns=["track", "time_s"])
 
 

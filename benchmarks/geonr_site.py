@@ -28,8 +28,11 @@ ABOUT = (
 def main(options: Output, folder: Path) -> None:
     splits = Splits(DataOptions(band="2.8", impairment="estimated"))
     known = splits.links[np.resize(np.flatnonzero(splits.links.split != "test"), LINKS)]
-    rays = splits.observe(known.rays, np.random.default_rng(0))
-    known = replace(known, rays=rays, position=known.position + ORIGIN, name=np.arange(LINKS).astype(str))
+    known = replace(
+        splits.observe(known, np.random.default_rng(0)),
+        position=known.position + ORIGIN,
+        name=np.arange(LINKS).astype(str),
+    )
     new = splits.observed("test")
     new = new[new.heard]
     ray_table.write(folder / "site.csv", known)

@@ -58,7 +58,7 @@ def write_rays(path: Path, count: int) -> Path:
     links, number = splits.links[np.resize(known, count)], np.arange(count)
     links = replace(
         links,
-        rays=splits.observe(links.rays, np.random.default_rng(0)),
+        rays=splits.observe(links, np.random.default_rng(0)).rays,
         name=number.astype(str),
         track=np.char.add(links.track.astype(str), np.char.mod("/%d", number // len(known))),
     )

@@ -11,7 +11,10 @@ from common.errors import InputError
 PACKAGE = Path(__file__).resolve().parent
 PRESETS, STREETS, PRETRAINED = PACKAGE / "configs", PACKAGE / "data" / "streets", PACKAGE / "pretrained"
 RIVALS = PACKAGE / "data" / "errors.csv.gz"  # Table 4's methods, link by link
-MAX_RAYS = 25
+WITH_MAP = "+map"  # after the name of a dataset that trains with a map's links
+MAX_RAYS, MAX_STATIONS = 25, 16
+MAX_TRACED = 300_000  # links × stations, which keeps the table within what the reader takes
+Impairment = Literal["none", "estimated", "unknown-clock", "unknown-heading", "unknown-both"]
 # Each model's name in tables, and its class. It is imported only when it is used.
 METHODS = {
     "paper": ("GeoNR-PSW", "geonr_psw.model.network:GeoNRPSW"),
@@ -25,10 +28,15 @@ class DataOptions(RunOptions):
 
     data: Path | None = None
     """A Raymobtime folder, a ChanFormer folder or a ray table. By default, the shipped streets."""
+    map: Path | None = None
+    """A ray table that geonr_psw.generate traced in a map of the site. Its links train beside those of --data."""
+    stations: tuple[str, ...] = ()
+    """The stations to use, of those that a ray table names. By default, all."""
     band: str = "60"
     """The carrier in GHz, for a Raymobtime folder. The streets have 2.8 and 60."""
-    impairment: Literal["none", "estimated"] = "none"
-    """`estimated` adds a receiver's errors to the rays: afresh in training, with a fixed seed elsewhere."""
+    impairment: Impairment = "none"
+    """`estimated` adds a receiver's errors to the rays: afresh in training, with a fixed seed elsewhere.
+    The others also count delays from the first ray, or give arrivals in the vehicle's frame, or both."""
     labels: float = 1.0
     """The share of training and validation links whose position the method may see."""
     rays: int = 10
@@ -41,8 +49,8 @@ class DataOptions(RunOptions):
         if not re.fullmatch(r"\d+(\.\d+)?", self.band):
             raise InputError(f"--band {self.band}: must be a number of GHz, such as 60")
         object.__setattr__(self, "band", f"{float(self.band):g}")
-        if not 0 < self.labels <= 1:
-            raise InputError(f"--labels {self.labels}: must be above 0 and at most 1")
+        if not 0 <= self.labels <= 1:
+            raise InputError(f"--labels {self.labels}: must be a share from 0 to 1")
         if not 1 <= self.rays <= MAX_RAYS or self.batch_size < 1 or self.seed < 0:
             raise InputError(f"--rays must be 1 to {MAX_RAYS}, --batch-size positive and --seed not negative")
 
@@ -135,25 +143,40 @@ class TrainConfig(DataOptions):
 
     @property
     def model_class(self) -> str:
+        if self.mapped and len(self.stations) > 1:
+            return "geonr_psw.plus.stations:SeveralStations"
         return "geonr_psw.plus.mapped:MappedPlus" if self.mapped else METHODS[self.model][1]
 
 
 @dataclass(frozen=True)
-class StreetOptions:
-    """Trace the street dataset at 2.8 and 60 GHz, in the Raymobtime layout. Finished episodes are kept."""
+class GenerateOptions:
+    """Trace your own map into a ray table or, without --scene, the street dataset. Repeat it to resume."""
 
-    out: Path = Path("outputs/streets")
+    scene: Path | None = None
+    """A Sionna XML file, a mesh, or the name of a scene that ships with Sionna, such as munich."""
+    stations: Path | None = None
+    """A YAML file with the carrier and the stations, and optionally the receivers' area and heights."""
+    out: Path | None = None
+    """By default site.csv or, for the streets, the folder outputs/streets."""
+    links: int = 15_000
+    """Places to trace in your map."""
     episodes: int = 50
+    """Of the streets."""
     scenes: int = 40
     """Snapshots an episode, one second apart."""
     seed: int = 0
-    """Fixes the city and its traffic."""
+    """Fixes the places, or the streets' city and traffic."""
     max_depth: int = 3
     """Interactions a path, of which one may be a diffraction."""
     launched_rays: int = 150_000
     shard: str = "1/1"
-    """I/N: trace every Nth episode, from the Ith. The shard that ends last writes the CSV files."""
+    """I/N: trace every Nth part, from the Ith. The shard that ends last writes the CSV files."""
 
     def __post_init__(self) -> None:
-        if min(self.episodes, self.scenes, self.max_depth, self.launched_rays) < 1 or self.seed < 0:
+        if (
+            min(self.links, self.episodes, self.scenes, self.max_depth, self.launched_rays) < 1
+            or self.seed < 0
+        ):
             raise InputError("the counts must be positive, and the seed not negative")
+        if (self.scene is None) != (self.stations is None):
+            raise InputError("--scene and --stations go together")

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from common.cli import one_line_errors, parse, say
 from common.errors import InputError
-from geonr_psw.config import PRETRAINED, RIVALS, STREETS
+from geonr_psw.config import PRETRAINED, RIVALS, STREETS, WITH_MAP, Impairment
 
 ANY_TABLE = "site"  # the dataset name of every ray table, which says nothing of where it is from
 
@@ -25,7 +25,7 @@ class Options:
     """By default test; if there is none, val for the training data and all for other data."""
     band: str | None = None
     """By default, as in training; for predictions, 60."""
-    impairment: Literal["none", "estimated"] | None = None
+    impairment: Impairment | None = None
     """By default, as in training, or estimated for predictions. Any other ray table is taken as it is."""
     device: str = "auto"
 
@@ -39,23 +39,22 @@ def evaluate(name: Path, options: Options) -> dict[str, Any]:
     from geonr_psw.dataset.splits import Splits
 
     checkpoint, path = open_checkpoint(name), options.data or STREETS
-    config, trained_on = checkpoint.config, checkpoint.record["dataset"]
+    config, trained_on = checkpoint.config, checkpoint.record["dataset"].removesuffix(WITH_MAP)
     dataset, data_hash = readers.identify(path)
     may_be_its_site = trained_on == dataset or (options.data and ANY_TABLE in (dataset, trained_on))
     if not may_be_its_site:
         raise InputError(f"{name}: trained on {trained_on}, not on {dataset}; give its site with --data")
-    is_training_data = data_hash == checkpoint.record["data_hash"]
+    is_training_data = data_hash == checkpoint.record["data_hash"].partition("+")[0]
     as_in_training = is_training_data or readers.reader_of(path).TRACED
     impairment = options.impairment or (config.impairment if as_in_training else "none")
-    splits = Splits(
-        replace(config, data=path, band=options.band or config.band, impairment=impairment, quick=False)
-    )
+    config = replace(config, data=path, band=options.band or config.band, impairment=impairment, quick=False)
+    splits = Splits(replace(config, stations=config.stations * is_training_data))
     split = options.split or (
         "test" if "test" in splits.with_positions.split else "val" if is_training_data else "all"
     )
 
     links = splits.scored(split)
-    fixes = checkpoint.load_model(options.device).locate(checkpoint.as_trained(links))
+    fixes = checkpoint.load_model(options.device).locate(checkpoint.as_trained(links, path))
     error = np.linalg.norm(fixes.position - links.position, axis=1)
     return {
         "method": checkpoint.record["method"],

@@ -18,8 +18,9 @@ from common.runs.experiment import Experiment
 from common.training.hardware import pick_device
 from common.training.weights import count_parameters, load_weights, save_weights
 from geonr_psw import readers
-from geonr_psw.config import DataOptions
-from geonr_psw.dataset.links import Links
+from geonr_psw.config import WITH_MAP, DataOptions
+from geonr_psw.dataset.impairments import NOISE_OF
+from geonr_psw.dataset.links import Links, are_level
 from geonr_psw.dataset.splits import SPLITS, Splits
 from geonr_psw.method import Fixes, Method
 
@@ -40,17 +41,17 @@ def experiment(
     `score(model, links, condition)` handles it.
     """
     splits, variants = Splits(config), variants or {}
-    by_name = config.reuse == "predictions" and not splits.path.exists()  # as in --data chanformer
-    dataset, data_hash = (str(splits.path), "") if by_name else readers.identify(splits.path)
-    if config.data and not by_name:
-        splits.split("train")  # bad input must fail before a run folder is made
+    dataset, data_hash = identify(config, splits.path)
+    if (config.data or config.map) and data_hash:
+        splits.labelled("train")  # bad input must fail before a run folder is made
 
     def train_and_save(folder: Path, start: Path | None) -> dict[str, Any]:
         torch.manual_seed(config.seed)
         model, facts = train(config, splits, folder)
         model.calibrate_radius(splits)
         save_weights(model, folder)
-        return facts | {"parameters": count_parameters(model), "training_links": len(splits.training)}
+        facts |= {"level": are_level(splits.training.rays), "training_links": len(splits.training)}
+        return facts | {"parameters": count_parameters(model)}
 
     @cache
     def trained(folder: Path) -> Method:
@@ -59,20 +60,35 @@ def experiment(
         return model.to(pick_device(config.device)).eval()
 
     def predict(folder: Path, condition: dict[str, str]) -> pd.DataFrame:
-        links = Splits(replace(config, band=condition.get("band", config.band))).observed(condition["split"])
+        band, impairment = condition.get("band", config.band), condition.get("tested_with", config.impairment)
+        links = Splits(replace(config, band=band, impairment=impairment)).observed(condition["split"])  # type: ignore[arg-type]
+        links = links if links.from_map.all() else links[~links.from_map]
+        if "stations" in condition:
+            links = links.at(config.stations[: int(condition["stations"])])
         for key in condition.keys() & variants.keys():
             return table(*import_module(variants[key]).score(trained(folder), links, condition))
         return table(links, trained(folder).locate(links))
 
-    keys = {"split", *variants} | (
-        {"band"} if not by_name and readers.reader_of(splits.path).HAS_BANDS else set()
-    )
+    keys = {"split", "tested_with", *variants, *["stations"] * (len(config.stations) > 1)}
+    keys |= {"band"} if splits.path.exists() and readers.reader_of(splits.path).HAS_BANDS else set()
     score = [complete(runs.parse_setting(text), config, keys) for text in config.score or ["split=val"]]
     usual = {"impairment": "none", "labels": "1"}
     tag = {"impairment": config.impairment, "labels": f"{config.labels:g}"} | runs.parse_setting(config.tag)
     tag = {key: value for key, value in tag.items() if usual.get(key) != value}
     listed = replace(config, score=tuple(dict.fromkeys(score)), tag=runs.join_setting(tag))
     return Experiment(listed, name, dataset, data_hash, code_hash, shipped, needs, train_and_save, predict)
+
+
+def identify(config: DataOptions, path: Path) -> tuple[str, str]:
+    """The dataset's name and hash. Stored predictions need no files, as in --data chanformer, and then no hash."""
+    hashes: list[str] = []
+    for each in filter(None, (config.map, path)):
+        if config.reuse == "predictions" and not each.exists():
+            named, own_hash = str(each), ""
+        else:
+            named, own_hash = readers.identify(each)
+        hashes.insert(0, own_hash)
+    return named + WITH_MAP * bool(config.map), "+".join(hashes) * all(hashes)
 
 
 def complete(condition: dict[str, str], config: DataOptions, keys: set[str]) -> str:
@@ -82,6 +98,10 @@ def complete(condition: dict[str, str], config: DataOptions, keys: set[str]) -> 
             f"--score {runs.join_setting(condition, ',')}: the keys here are {', '.join(sorted(keys))}, "
             "and split is train, val or test"
         )
+    if condition.get("stations", "1") not in map(str, range(1, max(1, len(config.stations)) + 1)):
+        raise InputError(f"--score stations=N scores the first N stations, of {len(config.stations)}")
+    if condition.get("tested_with", "none") not in NOISE_OF:
+        raise InputError(f"--score tested_with takes an impairment: {', '.join(NOISE_OF)}")
     if "band" in keys:
         condition["band"] = replace(config, band=condition.get("band", config.band)).band
         if condition["band"] != config.band:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from common.cli import one_line_errors, parse, say
-from geonr_psw.config import STREETS, DataOptions
+from geonr_psw.config import STREETS, DataOptions, Impairment
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -24,7 +24,7 @@ class Options:
     data: Path | None = None
     """By default, the shipped streets."""
     band: str = "60"
-    impairment: Literal["none", "estimated"] | None = None
+    impairment: Impairment | None = None
     """By default, estimated for a ray-traced dataset, and none for a ray table."""
     split: Literal["train", "val", "test"] = "test"
     rays: int = 10

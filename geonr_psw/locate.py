@@ -7,19 +7,22 @@ positions = locate("runs/site", "new.csv")  # a DataFrame: link, x, y, z, radius
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from common.cli import one_line_errors, parse, say
 from common.errors import InputError
 
 if TYPE_CHECKING:
+    from numpy import ndarray
     from pandas import DataFrame
 
+    from geonr_psw.dataset.links import Links
     from geonr_psw.method import Method
     from geonr_psw.plus.posterior import Posterior
 
 COLUMNS = ["link", "x", "y", "z", "radius90", "note"]
 NO_RAYS, UNEXPLAINED = "no rays", "outside the trained area: no surveyed place explains the rays"
+UNKNOWN_STATION = "the model does not know station {}, whose rays are left out"
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,11 @@ class Options:
 @dataclass(frozen=True)
 class Located:
     table: "DataFrame"
+    heard: "ndarray"
+    """Which links have rays that the model takes."""
     model: "Method"
     posterior: "Posterior | None"
-    """With a radio map, a row for each link that has rays."""
+    """With a radio map, a row for each of those."""
 
 
 def locate(
@@ -60,34 +65,62 @@ def locate_file(checkpoint: Path | str, rays: Path | str, tracking: bool, device
     import numpy as np
     import pandas as pd
 
-    from geonr_psw import familiarity
     from geonr_psw.checkpoints import open_checkpoint
     from geonr_psw.dataset.links import LENGTH
-    from geonr_psw.plus import diagnosis
-    from geonr_psw.plus.mapped import MappedPlus
-    from geonr_psw.plus.model import GeoNRPSWPlus
     from geonr_psw.readers import ray_table
 
-    links = ray_table.read(Path(rays))
-    run = open_checkpoint(checkpoint)
-    model, heard = run.load_model(device), run.as_trained(links[links.heard])
+    given, run = ray_table.read(Path(rays)), open_checkpoint(checkpoint)
+    model, links = run.load_model(device), run.as_trained(given, rays)
+    heard = links[links.heard]
     if 0 < np.nan_to_num(np.abs(heard.rays[..., LENGTH])).max(initial=0) < model.reach[0].item() / 100:
         raise InputError(f"{rays}: every path is far shorter than any in training; toa_s must be in seconds")
 
-    note, values = np.where(links.heard, "", NO_RAYS).astype(object), np.full((len(links), 4), np.nan)
+    note, values = np.where(given.heard, "", NO_RAYS).astype(object), np.full((len(links), 4), np.nan)
     posterior = None
-    if len(heard) and isinstance(model, MappedPlus):
-        diagnosis.check_reading(model, heard.rays, rays)
-        fixes, posterior = model.fix(heard, tracking)
-        values[links.heard] = np.column_stack([fixes.position, fixes.radius90])
-        note[links.heard] = np.where(diagnosis.unexplained(model, posterior.fit, rays), UNEXPLAINED, "")
-        values[note != ""] = np.nan
+    if len(heard) and run.config.mapped:
+        values[links.heard], note[links.heard], posterior = with_map(model, heard, tracking, rays)
     elif len(heard):
-        note[links.heard] = familiarity.notes(heard, model.reach.tolist(), run.folder, rays)
-        usable = heard[note[links.heard] == ""]
-        fixes = model.locate(usable, tracking) if isinstance(model, GeoNRPSWPlus) else model.locate(usable)
-        values[note == ""] = np.column_stack([fixes.position, fixes.radius90])
-    return Located(pd.DataFrame(dict(zip(COLUMNS, [links.name, *values.T, note]))), model, posterior)
+        values[links.heard], note[links.heard] = without_map(model, heard, tracking, run.folder, rays)
+    for name in run.unknown_stations(given):
+        rows = given.at([name]).heard
+        note[rows] += np.where(note[rows] == "", "", "; ").astype(object) + UNKNOWN_STATION.format(name)
+    table = pd.DataFrame(dict(zip(COLUMNS, [links.name, *values.T, note])))
+    return Located(table, links.heard, model, posterior)
+
+
+def with_map(model: Any, links: "Links", tracking: bool, source: Path | str) -> tuple:
+    """Positions with their radii (N, 4), notes, and the posterior, for links that have rays."""
+    import numpy as np
+
+    from geonr_psw.plus import diagnosis
+    from geonr_psw.plus.stations import members_of
+
+    members = members_of(model)
+    for name, member in members.items():
+        own = links.at([name]) if name else links
+        if own.heard.any():
+            diagnosis.check_file(member, own[own.heard], f"{source}: station {name}" if name else source)
+    fixes, posterior = model.fix(links, tracking)
+    values = np.column_stack([fixes.position, fixes.radius90])
+    unexplained = diagnosis.unexplained(next(iter(members.values())), posterior.fit)
+    values[unexplained] = np.nan
+    return values, np.where(unexplained, UNEXPLAINED, ""), posterior
+
+
+def without_map(model: "Method", links: "Links", tracking: bool, folder: Path, source: Path | str) -> tuple:
+    import numpy as np
+
+    from geonr_psw import familiarity
+    from geonr_psw.plus.model import GeoNRPSWPlus
+
+    note, values = (
+        familiarity.notes(links, model.reach.tolist(), folder, source),
+        np.full((len(links), 4), np.nan),
+    )
+    usable = links[note == ""]
+    fixes = model.locate(usable, tracking) if isinstance(model, GeoNRPSWPlus) else model.locate(usable)
+    values[note == ""] = np.column_stack([fixes.position, fixes.radius90])
+    return values, note
 
 
 def main(options: Options) -> None:
@@ -99,7 +132,7 @@ def main(options: Options) -> None:
     check_picture(options.plot, out)
     located = locate_file(options.checkpoint, options.rays, options.tracking, options.device)
     positions = located.table
-    heard = positions[positions["note"] != NO_RAYS].reset_index(drop=True)
+    heard = positions[located.heard].reset_index(drop=True)
     if options.plot_link is not None and options.plot_link not in set(heard["link"]):
         raise InputError(f"{options.rays}: has no link {options.plot_link} with rays to plot")
     write_csv(out, positions, "%.3f")

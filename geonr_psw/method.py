@@ -1,6 +1,6 @@
 """What every outdoor method has in common: links in, fixes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,7 +86,7 @@ class Method(nn.Module):
         self.radius_factor[:] = metrics.radius_factor(error / spread)
 
 
-def choose(setting: torch.Tensor, choices: Sequence[float], errors: Callable[[], np.ndarray]) -> float:
+def choose(setting: torch.Tensor, choices: Iterable[float], errors: Callable[[], np.ndarray]) -> float:
     """Leave in `setting` the choice under which `errors()` has the lowest mean, and return it."""
 
     def mean_error(choice: float) -> float:

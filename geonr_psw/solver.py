@@ -8,6 +8,8 @@ relative to the transmitter, where b is the receiver's clock offset and ψ its h
 is linear in the state (p, b, ψ). The unknown a joins the measurement errors, as variance along d + u.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geonr_psw.dataset.impairments import Noise
@@ -60,27 +62,34 @@ def constraints(rays: np.ndarray, noise: Noise, state: np.ndarray | None) -> tup
     return whiten @ jacobian, (whiten @ target[..., None])[..., 0], direct[..., 0]
 
 
+class Solution(NamedTuple):
+    """For N links."""
+
+    position: np.ndarray  # (N, 3), relative to the transmitter
+    confirmed: np.ndarray  # by a direct ray
+    clock: np.ndarray
+    heading: np.ndarray
+    cost: np.ndarray
+
+
 def solve(
     rays: np.ndarray, noise: Noise, outlier_cost: float, prior: tuple[np.ndarray, np.ndarray] | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Positions (N, 3) relative to the transmitter, and whether a direct ray confirms each.
+) -> Solution:
+    """Every link of `rays` (N, rays, 7) has at least one ray. `prior` is a mean (N, 3) and a covariance.
 
-    Every link of `rays` (N, rays, 7) has at least one ray. Every ray and every pair proposes a state. The
-    best has the lowest sum of the rays' χ², each capped at `outlier_cost`, and is refitted to the rays that
-    agree with it. `prior` is a mean (N, 3) and a covariance.
+    Every ray and every pair proposes a state. The best has the lowest sum of the rays' χ², each capped at
+    `outlier_cost`, and is refitted to the rays that agree with it.
     """
     if prior is None:
         prior = np.zeros((len(rays), 3)), np.tile(UNKNOWN_M**2 * np.eye(3), (len(rays), 1, 1))
     chunks = (slice(start, start + CHUNK) for start in range(0, len(rays), CHUNK))
-    positions, confirmed = zip(
-        *(_solve(rays[c], noise, outlier_cost, prior[0][c], prior[1][c]) for c in chunks)
-    )
-    return np.concatenate(positions), np.concatenate(confirmed)
+    parts = (_solve(rays[c], noise, outlier_cost, prior[0][c], prior[1][c]) for c in chunks)
+    return Solution(*map(np.concatenate, zip(*parts)))
 
 
 def _solve(
     rays: np.ndarray, noise: Noise, outlier_cost: float, mean: np.ndarray, covariance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> Solution:
     present = np.isfinite(rays[..., LENGTH])
     rays = np.where(present[..., None], rays, rays[:, :1]).astype(float)
     prior_precision = np.zeros((len(rays), 1, 5, 5))
@@ -122,4 +131,5 @@ def _solve(
         agreeing = (misfit(state) < outlier_cost) & present[:, None]
         jacobian, target, _ = constraints(rays, noise, state[:, 0])
         state = np.where(agreeing.any(-1, keepdims=True), fit(agreeing.astype(float)), state)
-    return state[:, 0, :3], (agreeing[:, 0] & direct).any(1)
+    confirmed = (agreeing[:, 0] & direct).any(1)
+    return Solution(state[:, 0, :3], confirmed, state[:, 0, 3], state[:, 0, 4], cost.min(1))

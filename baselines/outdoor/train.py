@@ -40,8 +40,10 @@ def train(config: BaselineConfig, splits: Splits, folder: Path) -> tuple[Method,
 
 def main(config: BaselineConfig) -> Path:
     from common.runs.code import code_hash
+    from geonr_psw.dataset.splits import with_station_names
     from geonr_psw.experiment import experiment
 
+    config = with_station_names(config)
     method = find_method(__package__, config.method)
     model_class, code = (
         f"{method.__module__}:{method.__name__}",

@@ -191,8 +191,8 @@ class Experiment:
     def finish(self, folder: Path, facts: dict[str, Any]) -> None:
         facts |= {"finished": True, "files": tensor_files(folder), **runs.provenance()}
         runs.write_record(folder, runs.read_record(folder) | facts)
-        for stage in facts.get("stages", []):
-            (folder / f"{stage['stage']}.resume").unlink(missing_ok=True)
+        for path in folder.glob(runs.RESUME_FILES):
+            path.unlink()
 
     def score(self, folder: Path, condition: dict[str, str], machine: str) -> None:
         say(f"Scoring {self.method}: {runs.join_setting(condition, ', ')}")

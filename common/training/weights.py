@@ -22,10 +22,8 @@ def learned_state(model: nn.Module) -> dict[str, torch.Tensor]:
 
 
 def load_state(model: nn.Module, state: dict[str, torch.Tensor]) -> None:
-    """A model's `state_defaults` name any scalars that older files lack, and the values to give them."""
-    state = {
-        name: torch.tensor(value) for name, value in getattr(model, "state_defaults", {}).items()
-    } | state
+    """A model's `migrate`, if it has one, brings the state of an earlier release up to date."""
+    state = getattr(model, "migrate", dict)(state)
     different = state.keys() ^ learned_state(model).keys()
     if different:
         raise ValueError(f"the model and the file differ in {min(different)}")

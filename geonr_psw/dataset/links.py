@@ -1,13 +1,14 @@
 """The one form in which every dataset is held."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from common.errors import InputError
-from common.geometry import SPEED_OF_LIGHT, unit_vector
+from common.geometry import SPEED_OF_LIGHT, unit_vector, zenith_azimuth
 from geonr_psw.config import MAX_RAYS
 
 # A ray's fields: dBm, the time of arrival as a length in metres, four angles in radians, and a 0/1 flag.
@@ -19,13 +20,13 @@ LONGEST_PATH_M = 30_000.0
 NO_POWER_DBM = -999.0
 NO_DELAY_S = (-1.0, np.inf)  # Sionna marks an unused path with −1
 LINKS_FOR_A_TREND = 20
-SAME_SLOPE_RAD = 2e-4
+SAME_SLOPE_RAD, MOSTLY_TRACED = 2e-4, 0.9
 LEAST_PATH_LOSS_DB = 40.0  # free space, over 1 m at 2.4 GHz
 
 
 @dataclass(frozen=True)
 class Links:
-    """N links from one transmitter. Every array's first axis is the link."""
+    """N links, each of one receiver at one time. Every array's first axis is the link."""
 
     rays: np.ndarray
     """(N, rays, 7), strongest first, padded with NaN."""
@@ -41,13 +42,53 @@ class Links:
     """1 or 0, or -1 where unknown. Only reports read it."""
     band_ghz: float | None = None
     transmitter: tuple[float, float, float] | None = None
+    from_map: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    """Which links were traced in a map of the site, and so differ from what a receiver would find there."""
+    stations: tuple[str, ...] = ()
+    """Their names, if the data has any."""
+    by_station: tuple[np.ndarray, ...] = ()
+    """With several stations, each one's rays. `rays` then only shows which links any of them heard."""
+
+    def __post_init__(self) -> None:
+        if not len(self.from_map):
+            object.__setattr__(self, "from_map", np.zeros(len(self), bool))
 
     def __len__(self) -> int:
         return len(self.rays)
 
     def __getitem__(self, index: Any) -> "Links":
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[index] for k, v in values.items() if isinstance(v, np.ndarray)})
+        chosen = {name: values[index] for name, values in self.arrays().items()}
+        return replace(self, **chosen, by_station=tuple(rays[index] for rays in self.by_station))
+
+    def arrays(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def with_stations(self, rays: dict[str, np.ndarray]) -> "Links":
+        first, *others = rays.values()
+        for other in others:
+            first = np.where(np.isfinite(first[:, :1, :1]), first, other)
+        return replace(self, rays=first, stations=tuple(rays), by_station=tuple(rays.values()) * bool(others))
+
+    def at(self, stations: Sequence[str]) -> "Links":
+        """The same links as these stations heard them. One that the data lacks heard nothing."""
+        known = dict(zip(self.stations, self.by_station or [self.rays]))
+        return self.with_stations(
+            {name: known[name] if name in known else np.nan * self.rays for name in stations}
+        )
+
+    def with_rays(self, change: Callable[[np.ndarray], np.ndarray]) -> "Links":
+        if self.by_station:
+            return self.with_stations(dict(zip(self.stations, map(change, self.by_station))))
+        return replace(self, rays=change(self.rays))
+
+    def followed_by(self, other: "Links") -> "Links":
+        """Both must have the same stations, and room for as many rays."""
+        joined: dict[str, Any] = {
+            name: np.concatenate([x, getattr(other, name)]) for name, x in self.arrays().items()
+        }
+        by_station = tuple(map(np.concatenate, zip(self.by_station, other.by_station)))
+        return replace(self, **joined, by_station=by_station)
 
     @property
     def heard(self) -> np.ndarray:
@@ -82,11 +123,49 @@ def directions(rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
+def without_offsets(rays: np.ndarray, clock: np.ndarray, heading: np.ndarray) -> np.ndarray:
+    """Each link's clock in metres and its heading, (N,) each, taken out of its rays."""
+    rays = rays.copy()
+    rays[..., LENGTH] -= clock[:, None]
+    rays[..., AOA_AZIMUTH] = wrap(rays[..., AOA_AZIMUTH] - heading[:, None])
+    return rays
+
+
+def turn_departures(rays: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    if np.array_equal(rotation, np.eye(3)):
+        return rays
+    rays = rays.copy()
+    rays[..., AOD_ZENITH], rays[..., AOD_AZIMUTH] = zenith_azimuth(directions(rays)[0] @ rotation.T)
+    return rays
+
+
 def look_traced(rays: np.ndarray) -> np.ndarray:
     """(N,): whether a link's rays are free of noise. Walls and the ground keep a ray's slope exactly."""
     slopes = np.abs(rays[..., ZENITHS] - np.pi / 2)
     kept = (np.abs(slopes[..., 0] - slopes[..., 1]) < SAME_SLOPE_RAD).sum(1)
-    return kept >= np.isfinite(rays[..., POWER]).sum(1).clip(1, 2)
+    return (kept >= np.isfinite(rays[..., POWER]).sum(1).clip(1, 2)) & (not are_level(rays))
+
+
+def are_exact(rays: np.ndarray) -> np.ndarray:
+    """(N,). A few traced links don't look it, as when their only rays come over a roof."""
+    traced = look_traced(rays)
+    return traced | (traced.mean() > MOSTLY_TRACED)
+
+
+def are_level(rays: np.ndarray) -> bool:
+    """Whether no ray has a slope, as in a 2D table."""
+    return not (np.abs(rays[..., ZENITHS] - np.pi / 2) > 1e-6).any()
+
+
+def levelled(rays: np.ndarray) -> np.ndarray:
+    rays = rays.copy()
+    rays[..., ZENITHS] = 0 * rays[..., ZENITHS] + np.pi / 2
+    return rays
+
+
+def first_arrivals(rays: np.ndarray) -> np.ndarray:
+    """(N, rays, 7) → (N, 7), or NaN for a link without rays."""
+    return rays[np.arange(len(rays)), np.nan_to_num(rays[..., LENGTH], nan=np.inf).argmin(1)]
 
 
 def strongest_first(rays: np.ndarray, count: int) -> np.ndarray:
@@ -140,6 +219,12 @@ def from_file_units(values: np.ndarray, source: Path) -> np.ndarray:
         raise InputError(
             f"{source}: the powers are positive, like path losses; change their sign to give dBm"
         )
+    return from_traced(rays)
+
+
+def from_traced(values: np.ndarray) -> np.ndarray:
+    """The same without the checks, which a few rays can fail by chance."""
+    rays = np.asarray(values, dtype=np.float64).copy()
     rays[..., LENGTH] *= SPEED_OF_LIGHT
     rays[..., ZENITHS] = np.radians(rays[..., ZENITHS])
     rays[..., AZIMUTHS] = wrap(np.radians(rays[..., AZIMUTHS]))

@@ -10,7 +10,7 @@ from common.reports import plots
 from common.reports.report import Report
 from geonr_psw.config import MAX_RAYS
 from geonr_psw.dataset import links as field
-from geonr_psw.dataset.direct_rays import find_transmitter
+from geonr_psw.dataset.station import find_station
 from geonr_psw.figures.captions import finish
 from geonr_psw.figures.data_tables import bands_in
 from geonr_psw.readers.raymobtime import band_files, episode_of, read_episode
@@ -36,7 +36,7 @@ def milliwatts(rays: np.ndarray) -> np.ndarray:
 
 def fig2(report: Report, root: Path) -> None:
     links = next(iter(bands_in(root).values()))
-    episodes, buildings, transmitter = episode_of(links), footprints(root), find_transmitter(links)
+    episodes, buildings, transmitter = episode_of(links), footprints(root), find_station(links).position
     numbers = np.unique(episodes)
     figure, axes = plots.new_figure(1, 3, (11.0, 3.8), sharex=True, sharey=True)
     for panel, episode in zip(axes, numbers[np.array([0, 3, 6]) * len(numbers) // 10]):

@@ -10,7 +10,8 @@ import numpy as np
 from common.errors import InputError
 from geonr_psw.dataset.conventions import MISTAKES, reread
 from geonr_psw.dataset.impairments import ESTIMATED
-from geonr_psw.dataset.links import AOD_AZIMUTH, AZIMUTHS, wrap
+from geonr_psw.dataset.links import AOD_AZIMUTH, AZIMUTHS, Links, wrap
+from geonr_psw.dataset.splits import Splits
 from geonr_psw.plus.mapped import MappedPlus, count_rays, sample
 
 SAMPLE, TURN_SAMPLE, TURN_STEP_DEG = 24, 6, 3
@@ -18,7 +19,7 @@ SUSPECT_FILE, MENDED_FILE = 0.85, 0.7  # shares of the validation links' median 
 FOREIGN_FILE, UNEXPLAINED_LINK = 0.93, 0.5  # shares of the fit that nine in ten of them exceed
 LEAST_GAIN, CHANCE_GAIN = 3.0, 15.0  # evidence a link that a reading must add: always, and for a single link
 HEADING_COST = 2.5  # enough to choose between readings, but not to refuse one, since any heading is allowed
-FEWEST_FOREIGN = 20
+FEWEST_FOREIGN, FIT_SAMPLE = 20, 200
 
 
 def turned(rays: np.ndarray, fields: list[int], degrees: float) -> np.ndarray:
@@ -58,12 +59,26 @@ def check_reading(model: MappedPlus, rays: np.ndarray, source: Path | str) -> No
         raise InputError(f"{source}: the rays are unlike those of training: {message}")
 
 
-def unexplained(model: MappedPlus, fit: np.ndarray, source: Path | str) -> np.ndarray:
-    """Which links no surveyed place explains. Raises if the whole file fits badly."""
-    low = model.usual_fit[0].item()
-    if len(fit) >= FEWEST_FOREIGN and np.quantile(fit, 0.75) < FOREIGN_FILE * low:
+def check_fit(model: MappedPlus, fit: np.ndarray, source: Path | str) -> None:
+    if len(fit) >= FEWEST_FOREIGN and np.quantile(fit, 0.75) < FOREIGN_FILE * model.usual_fit[0].item():
         raise InputError(
             f"{source}: no surveyed place explains these rays: the station has moved since training, "
             "or they are from another station or an area that was not surveyed"
         )
-    return fit < UNEXPLAINED_LINK * low
+
+
+def check_file(model: MappedPlus, links: Links, source: Path | str) -> None:
+    """Raises if one station's links, which have rays, are foreign as a whole."""
+    rays = model.unturned(links).rays
+    check_reading(model, rays, source)
+    check_fit(model, model.posterior(sample(rays, FIT_SAMPLE)).fit, source)
+
+
+def check_unlabelled(model: MappedPlus, splits: Splits) -> None:
+    if not splits.options.quick:  # a toy map explains nothing
+        check_file(model, splits.unlabelled, f"{splits.path}: its unlabelled links")
+
+
+def unexplained(model: MappedPlus, fit: np.ndarray) -> np.ndarray:
+    """Which links no surveyed place explains."""
+    return fit < UNEXPLAINED_LINK * model.usual_fit[0].item()

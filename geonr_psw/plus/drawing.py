@@ -9,8 +9,8 @@ from pandas import DataFrame
 
 from common.reports import plots
 from geonr_psw.method import Method
-from geonr_psw.plus.mapped import MappedPlus
 from geonr_psw.plus.posterior import Posterior
+from geonr_psw.plus.stations import members_of
 
 FAINTEST = 1e-4
 LEAST_VIEW_M = 8.0
@@ -19,13 +19,13 @@ LEAST_VIEW_M = 8.0
 def draw(fixes: DataFrame, model: Method, posterior: Posterior | None, link: str | None, path: Path) -> None:
     """`fixes` and `posterior` have the same rows."""
     figure, panels = plots.new_figure(
-        1, 2 if posterior else 1, (11.5 if posterior else 6.5, 5), squeeze=False
+        1, 2 if posterior is not None else 1, (11.5 if posterior is not None else 6.5, 5), squeeze=False
     )
     site, close_up = panels[0, 0], panels[0, -1]
     draw_fixes(site, fixes)
     site.set_title(f"{fixes['x'].count()} fixes, each with its 90% radius")
     site.set_aspect("equal", adjustable="datalim")
-    if posterior and isinstance(model, MappedPlus):
+    if posterior is not None:
         row = 0 if link is None else fixes["link"].tolist().index(link)
         draw_survey(site, model)
         figure.legend(loc="outside lower left", ncols=3, markerscale=1.5)
@@ -43,14 +43,18 @@ def draw_fixes(axes: Any, fixes: DataFrame, marker: str = ".", markersize: float
     axes.set(xlabel="x (m)", ylabel="y (m)")
 
 
-def draw_survey(axes: Any, model: MappedPlus) -> None:
-    origin = model.origin.cpu().numpy()
-    surveyed = model.map.positions[:: 1 + len(model.map.positions) // 20_000] + origin
+def draw_survey(axes: Any, model: Method) -> None:
+    members = members_of(model)
+    origins = np.stack([member.origin.cpu().numpy() for member in members.values()])
+    surveyed = np.concatenate([member.map.positions + at for member, at in zip(members.values(), origins)])
+    surveyed = surveyed[:: 1 + len(surveyed) // 20_000]
     axes.plot(*surveyed.T[:2], ".", color="0.8", markersize=2, zorder=0, rasterized=True, label="surveyed")
-    axes.plot(*origin[:2], "k^", label="station")
+    axes.plot(*origins.T[:2], "k^", label="station")
+    for name, origin in zip(members, origins):
+        axes.annotate(name, origin[:2], (5, 5), textcoords="offset points", parse_math=False)
 
 
-def draw_posterior(axes: Any, model: MappedPlus, posterior: Posterior, row: int) -> None:
+def draw_posterior(axes: Any, model: Method, posterior: Posterior, row: int) -> None:
     """The places of one link, coloured by their weight, in a view that holds all the likely ones."""
     order = posterior.weight[row].argsort()
     weight = posterior.weight[row, order].clip(FAINTEST)

@@ -1,78 +1,98 @@
-"""The scorer's examples, and the radio map's settings, which validation links choose."""
+"""The radio map's links, and the examples and the loss of its scorer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
-from common.metrics import error_summary, radius_factor
-from geonr_psw.dataset.impairments import ESTIMATED, impair
-from geonr_psw.dataset.links import POWER, Links, look_traced
-from geonr_psw.dataset.splits import Splits
-from geonr_psw.method import choose
-from geonr_psw.plus.mapped import FIT_LEVELS, MappedPlus, count_rays
+from common.errors import blaming
+from common.metrics import error_summary
+from geonr_psw.dataset.impairments import ESTIMATED
+from geonr_psw.dataset.links import Links, are_exact, strongest_first, turn_departures
+from geonr_psw.dataset.splits import Splits, draw_links
+from geonr_psw.dataset.station import Station
+from geonr_psw.plus.alignment import restore
+from geonr_psw.plus.mapped import MappedPlus
 from geonr_psw.plus.matching import match
 from geonr_psw.plus.model import GeoNRPSWPlus
-from geonr_psw.plus.posterior import Posterior
-from geonr_psw.plus.radio_map import CHUNK, RadioMap
+from geonr_psw.plus.neighbours import SPARE_RAYS
+from geonr_psw.plus.radio_map import RadioMap
 from geonr_psw.plus.survey import survey
 
 FOLDS, BATCH, RIVALS, RIVAL_POOL = 3, 32, 24, 80
 RIVAL_ERROR_M, TARGET_M = 2.0, 0.5
 PRIOR_WEIGHT = 0.5
-MOST_VALIDATION_LINKS, DRAWS, FEWEST_FITS = 1500, 2, 600
-MIXING_RIDGE = 5.0  # in links' worth of error, so that a few links leave the mixing near its default
-CLEAR_GAIN = 0.75  # of the mean error on exact rays, which a few links decide
-PLACE_ERRORS_M, SWERVES_M_S2 = (0.2, 0.5, 1.5), (0.3, 1.0, 3.0)
+MOST_VALIDATION_LINKS, DRAWS = 1500, 2
+SUREST_SHARE = 0.8  # of the unlabelled links, whose fixes join the map
+
+Folds = list[tuple[Links, RadioMap]]
 
 
-Folds = list[tuple[np.ndarray, RadioMap]]
+def as_surveyed(splits: Splits) -> Splits:
+    """With departures in the site's frame, and without any large offsets of the labelled links."""
+    links, station = splits.links, splits.station
+    links = replace(links, rays=turn_departures(links.rays, station.rotation).copy())
+    rows = splits.is_labelled & links.heard & (links.split != "test")
+    with blaming(splits.path):
+        links.rays[rows] = restore(links[rows], Station(station.position)).rays
+    surveyed = splits.of(links)
+    surveyed.station = Station(station.position)
+    if splits.options.impairment != "none":  # the network sees rays once a search has found their offsets
+        surveyed.noise = ESTIMATED
+    return surveyed
 
 
-def with_map(network: GeoNRPSWPlus, splits: Splits) -> MappedPlus:
-    """The trained network, with a map of the labelled training links and an untrained scorer."""
+def map_of(links: Links, splits: Splits) -> RadioMap:
+    return RadioMap(
+        **survey(links.rays, links.position - splits.transmitter, splits.options.rays, links.from_map)
+    )
+
+
+def with_map(network: GeoNRPSWPlus, splits: Splits, given: Splits) -> MappedPlus:
+    """The trained network, with a map of the labelled training links and an untrained scorer.
+
+    `splits` is `as_surveyed(given)`.
+    """
     links, config = splits.training, network.config
     torch.manual_seed(config.seed)
     model = MappedPlus(config).to(network.origin.device).eval()
     model.load_state_dict(network.state_dict(), strict=False)
-    packed = RadioMap(**survey(links.rays, links.position - splits.transmitter, config.rays)).pack()
-    model.packed_map = packed.to(network.origin.device)
-    model.traced[:] = float(config.impairment == "none" and look_traced(links.rays).mean() > 0.5)
+    model.set_map(map_of(links, splits))
+    model.always_free[:] = float(any(given.free_offsets))
+    model.traced[:] = float(
+        config.impairment == "none" and not links.from_map.any() and are_exact(links.rays).all()
+    )
     return model
 
 
-def as_estimated(model: MappedPlus, rays: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The map is always fitted to rays with a receiver's errors: their own, or else added ones."""
-    config = model.config
-    noisy = config.impairment == "none" and not model.traced
-    return rays[:, : config.rays] if noisy else impair(rays, ESTIMATED, rng, config.rays)
+def with_guessed_links(model: MappedPlus, splits: Splits, unlabelled: Links) -> RadioMap:
+    """The map again, with the unlabelled links at their fixes. They show where the lanes are, and the traffic."""
+    fixes, posterior = model.fix(unlabelled, tracked=True)
+    sure = (fixes.radius90 <= np.quantile(fixes.radius90, SUREST_SHARE)) & (
+        posterior.fit > model.usual_fit[0].item()
+    )
+    if sure.sum() < BATCH:
+        return model.map
+    guessed = restore(replace(model.unturned(unlabelled), position=fixes.position)[sure], splits.station)
+    known = splits.training.with_rays(lambda rays: rays[:, : guessed.rays.shape[1] + SPARE_RAYS])
+    return map_of(
+        known.followed_by(guessed.with_rays(lambda rays: strongest_first(rays, known.rays.shape[1]))), splits
+    )
 
 
-def held_out_maps(model: MappedPlus, splits: Splits) -> Folds:
+def as_estimated(model: MappedPlus, splits: Splits, links: Links, rng: np.random.Generator) -> Links:
+    """Those that are heard, with a receiver's errors: their own, or else added ones."""
+    links = splits.observe(links, rng, ESTIMATED if model.traced else None)
+    return links[links.heard]
+
+
+def held_out_maps(splits: Splits) -> Folds:
     """Shares of the training links, by whole drives if there are enough, each with a map of the others."""
-    links, position = splits.training, splits.training.position - splits.transmitter
+    links = splits.training
     tracks, track = np.unique(links.track, return_inverse=True)
-    fold = (track if len(tracks) >= 2 * FOLDS else np.arange(len(links))) % FOLDS
-    return [
-        (
-            np.flatnonzero(fold == n),
-            RadioMap(**survey(links.rays[fold != n], position[fold != n], model.config.rays)),
-        )
-        for n in np.unique(fold)
-    ]
-
-
-def held_out_links(
-    model: MappedPlus, splits: Splits, rows: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Estimated rays and positions of those of these training links that are heard."""
-    rays = as_estimated(model, splits.training.rays[rows], rng)
-    heard = np.isfinite(rays[:, 0, POWER])
-    return rays[heard], splits.training.position[rows[heard]] - splits.transmitter
+    fold = np.where((links.track != "") & (len(tracks) >= 2 * FOLDS), track, np.arange(len(links))) % FOLDS
+    return [(links[fold == n], map_of(links[fold != n], splits)) for n in np.unique(fold)]
 
 
 def scorer_loss(
@@ -82,9 +102,11 @@ def scorer_loss(
 
     def loss(rng: np.random.Generator) -> torch.Tensor:
         held_out, radio_map = folds[rng.integers(len(folds))]
-        rays, truth = held_out_links(model, splits, rng.choice(held_out, BATCH), rng)
-        measured, guess = torch.from_numpy(rays), truth + rng.normal(0, RIVAL_ERROR_M / 2, truth.shape)
-        pool = radio_map.near(guess, np.tile(np.eye(3) / RIVAL_ERROR_M**2, (len(truth), 1, 1)), RIVAL_POOL)
+        links = as_estimated(model, splits, draw_links(held_out, BATCH, rng), rng)
+        measured, truth = torch.from_numpy(links.rays), links.position - splits.transmitter
+        error_m, target_m = radio_map.grain * RIVAL_ERROR_M, radio_map.grain * TARGET_M
+        guess = truth + rng.normal(0, error_m / 2, truth.shape)
+        pool = radio_map.near(guess, np.tile(np.eye(3) / error_m**2, (len(truth), 1, 1)), RIVAL_POOL)
         distance = np.linalg.norm(pool[0] - truth[:, None], axis=-1)
         nearest = distance == distance.min(1, keepdims=True)
         drawn = (rng.random(distance.shape) - nearest).argsort(1)[:, :RIVALS]
@@ -95,7 +117,7 @@ def scorer_loss(
         error = torch.from_numpy(places - truth[:, None]).float() + found.shift
         logits = model.scorer(measured, known, found) + PRIOR_WEIGHT * torch.from_numpy(log_prior).float()
         return torch.nn.functional.cross_entropy(
-            logits, (-error.square().sum(-1) / (2 * TARGET_M**2)).softmax(1)
+            logits, (-error.square().sum(-1) / (2 * target_m**2)).softmax(1)
         )
 
     return loss
@@ -108,74 +130,14 @@ def estimated_validation(model: MappedPlus, splits: Splits) -> Links:
     copies = links[np.tile(np.arange(len(links)), draws)]
     suffix = np.repeat(np.arange(draws), len(links)).astype(str)
     track = np.where(copies.track == "", "", np.char.add(copies.track.astype(str), suffix))
-    copies = replace(copies, track=track, rays=as_estimated(model, copies.rays, np.random.default_rng(0)))
-    return copies[copies.heard]
+    return as_estimated(model, splits, replace(copies, track=track), np.random.default_rng(0))
 
 
 def scorer_validator(model: MappedPlus, splits: Splits) -> Callable[[], dict[str, float]]:
     links = estimated_validation(model, splits)[: len(splits.validation)]
 
     def validate() -> dict[str, float]:
-        position, _ = model.summarise(model.look(links.rays, search=bool(model.traced)))
+        position, _ = model.summarise(model.look(links.rays, bool(model.traced or model.always_free)))
         return error_summary(np.linalg.norm(position - links.position, axis=1))
 
     return validate
-
-
-def fit_mixing(model: MappedPlus, rays: np.ndarray, truth: np.ndarray) -> None:
-    """Minimise the energy score, E|x − truth| − ½ E|x − x′|, which is least for the true posterior."""
-    guesses = model.guess(rays, model.map.search(rays) if model.traced else None)
-    parts = (
-        model.weigh(*(each[start : start + CHUNK] for each in guesses))
-        for start in range(0, len(rays), CHUNK)
-    )
-    places, _, _, terms = map(np.concatenate, zip(*parts))
-    error, apart = np.linalg.norm(places - truth[:, None], axis=-1), np.stack([cdist(p, p) for p in places])
-    default = model.mixing.cpu().numpy().astype(float)
-    ridge = MIXING_RIDGE * (softmax(terms @ default, axis=1) * error).sum(1).mean()
-
-    def score(mixing: np.ndarray) -> tuple[float, np.ndarray]:
-        weight, change = softmax(terms @ mixing, axis=1), mixing - default
-        between = (apart @ weight[..., None])[..., 0]
-        slope = weight * (error - between - (weight * (error - between)).sum(1, keepdims=True))
-        value = (weight * (error - between / 2)).sum() + ridge * change @ change
-        return value, np.tensordot(slope, terms) + 2 * ridge * change
-
-    model.mixing[:] = torch.from_numpy(minimize(score, default, jac=True, method="L-BFGS-B", tol=1e-6).x)
-
-
-def held_out_fits(model: MappedPlus, splits: Splits, folds: Folds, count: int) -> Iterator[np.ndarray]:
-    """How well about `count` training links fit maps that were made without them, at their true positions."""
-    rng = np.random.default_rng(0)
-    for rows, radio_map in folds if count > 0 else []:
-        rays, truth = held_out_links(model, splits, rng.choice(rows, CHUNK + count // len(folds)), rng)
-        known = radio_map.known_at(truth[:, None], radio_map.nearest_nodes(truth[:, None]))
-        yield match(torch.from_numpy(rays), known).evidence()[:, 0].numpy() / count_rays(rays)
-
-
-def calibrate_map(model: MappedPlus, splits: Splits, folds: Folds) -> None:
-    links, search = estimated_validation(model, splits), bool(model.traced)
-
-    def errors(posterior: Posterior) -> np.ndarray:
-        return np.linalg.norm(model.summarise(posterior)[0] - links.position, axis=1)
-
-    fit_mixing(model, links.rays, links.position - splits.transmitter)
-    choose(model.place_error_m, PLACE_ERRORS_M, lambda: errors(model.look(links.rays, search)))
-    # A few validation drives may all have been lucky, and then a sparse survey would refuse good files.
-    fits = (
-        model.look(links.rays, search).fit,
-        *held_out_fits(model, splits, folds, FEWEST_FITS - len(splits.validation)),
-    )
-    model.usual_fit[:] = torch.from_numpy(np.quantile(np.concatenate(fits), FIT_LEVELS))
-    alone = model.posterior(links.rays)
-    choose(model.swerve_m_s2, SWERVES_M_S2, lambda: errors(model.follow(links, alone)))
-    for tracked, posterior in enumerate((alone, model.follow(links, alone))):
-        model.map_radius_factors[tracked] = radius_factor(errors(posterior) / model.summarise(posterior)[1])
-    if model.traced:
-        decide_overruling(model, splits)
-
-
-def decide_overruling(model: MappedPlus, splits: Splits) -> None:
-    model.overrules[:] = 1
-    overruled = np.linalg.norm(model.locate(splits.validation).position - splits.validation.position, axis=1)
-    model.overrules[:] = float(overruled.mean() < CLEAR_GAIN * model.validation_errors(splits)[0].mean())

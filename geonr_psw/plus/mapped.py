@@ -17,7 +17,19 @@ from tqdm import tqdm
 
 from geonr_psw.config import TrainConfig
 from geonr_psw.dataset.impairments import ESTIMATED
-from geonr_psw.dataset.links import AOA_AZIMUTH, LENGTH, POWER, Links, look_traced
+from geonr_psw.dataset.links import (
+    AOD_AZIMUTH,
+    LENGTH,
+    POWER,
+    Links,
+    are_exact,
+    first_arrivals,
+    turn_departures,
+    without_offsets,
+    wrap,
+)
+from geonr_psw.dataset.splits import Splits
+from geonr_psw.dataset.station import BEARING_RAD
 from geonr_psw.method import Fixes
 from geonr_psw.plus.matching import match
 from geonr_psw.plus.model import VEHICLE, GeoNRPSWPlus, spread_of
@@ -25,7 +37,7 @@ from geonr_psw.plus.posterior import LEVEL, Posterior
 from geonr_psw.plus.radio_map import CHUNK, NEAR_M, Found, RadioMap
 from geonr_psw.plus.scorer import Scorer
 
-PLACES = 56
+PLACES, FEW_PLACES, TIGHT_GUESS_M = 56, 20, 1.2  # a tight guess needs few
 GUESS_FLOOR_M = 0.5  # added to the guess's deviation, since places are about twice that apart
 NODE_ERROR_M = 3.0
 FAR_OFF = 3  # deviations of a clock or a heading, beyond what the network has seen
@@ -34,18 +46,18 @@ SEARCH_COST, SEARCH_TEMPERATURE = 6.0, 2.0  # in evidence, of a second look agai
 SEARCH_FIT = 0.7  # of a low usual fit; a search that finds less has found a chance likeness
 DISPUTE_RADII = 2  # beyond which the map disputes the fix of an exact link
 CONFIRMED_M = 0.01  # a radius that only an exact direct ray gives, which the map may widen but not overrule
-MOSTLY_TRACED = 0.9
 FIT_LEVELS = (0.1, 0.5)  # the quantiles of the validation links' fit that `usual_fit` holds
+TIED, FREE, EXACT = range(3)  # kinds of link: with a receiver's small offsets, with any, and with no errors
 SETTINGS = {
     "mixing": [0.4, 0.8, 0.15, 0.6, 0.0, 0.0],
     "place_error_m": [0.3],
     "usual_fit": [0.0, 0.0],
-    "map_radius_factors": [1.0, 1.0],  # alone and tracked
+    "radius_factors": np.ones((3, 2, 2)),  # by kind, by tracking, and by whether the first ray looks direct
     "swerve_m_s2": [1.0],
+    "station_rotation": np.eye(3),
+    "always_free": [0.0],  # whether the training links' clocks or headings were far off
     "traced": [0.0],  # whether the network knows only exact rays
-    "overrules": [
-        0.0
-    ],  # whether the map replaces the exact fixes that it disputes, or only widens their radii
+    "overrules": [0.0],  # whether the map replaces the exact fixes that it disputes, or widens their radii
 }
 
 
@@ -54,8 +66,10 @@ class MappedPlus(GeoNRPSWPlus):
     mixing: torch.Tensor
     place_error_m: torch.Tensor
     usual_fit: torch.Tensor
-    map_radius_factors: torch.Tensor
+    radius_factors: torch.Tensor
     swerve_m_s2: torch.Tensor
+    station_rotation: torch.Tensor
+    always_free: torch.Tensor
     traced: torch.Tensor
     overrules: torch.Tensor
 
@@ -64,38 +78,64 @@ class MappedPlus(GeoNRPSWPlus):
         self.scorer = Scorer()
         self.register_buffer("packed_map", torch.zeros(0, dtype=torch.uint8))
         for name, value in SETTINGS.items():
-            self.register_buffer(name, torch.tensor(value))
+            self.register_buffer(name, torch.tensor(value).float())
 
-    def _load_from_state_dict(self, state: dict[str, Any], *arguments: Any) -> None:
-        self.packed_map.resize_(state.get("packed_map", self.packed_map).shape)  # the site decides its size
-        super()._load_from_state_dict(state, *arguments)
+    def migrate(self, state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """The first radio maps had one radius factor alone and one tracked, and knew no turned station."""
+        if "map_radius_factors" not in state:
+            return state
+        state = {
+            name: getattr(self, name).clone()
+            for name in ("radius_factors", "station_rotation", "always_free")
+        } | state
+        state["radius_factors"][[TIED, FREE]] = state.pop("map_radius_factors")[:, None]
+        return state
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        self.packed_map.resize_(state.get(f"{prefix}packed_map", self.packed_map).shape)  # the site decides
+        super()._load_from_state_dict(state, prefix, *arguments)
 
     @cached_property
     def map(self) -> RadioMap:
         return RadioMap.unpack(self.packed_map)
 
+    def set_map(self, radio_map: RadioMap) -> None:
+        self.packed_map = radio_map.pack().to(self.origin.device)
+        vars(self).pop("map", None)
+
+    def calibrate_radius(self, splits: Splits) -> None:
+        """`calibrate_map` has done so."""
+
+    def unturned(self, links: Links) -> Links:
+        return replace(links, rays=turn_departures(links.rays, self.station_rotation.cpu().numpy()))
+
     def guess(self, rays: np.ndarray, found: Found | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rays, a mean (N, 3) and a covariance. A search also takes the clock and heading out of the rays."""
         if found:
-            rays = rays.copy()
-            rays[..., LENGTH] -= found.clock[:, None]
-            rays[..., AOA_AZIMUTH] -= found.heading[:, None]
+            rays = without_offsets(rays, found.clock, found.heading)
         mean, covariance = self.network_gaussians(rays)
         mean -= self.origin.cpu().numpy()
         if found:
-            lost = (np.linalg.norm(mean - found.position, axis=1) > NEAR_M) | bool(self.traced)
-            mean[lost], covariance[lost] = found.position[lost], NODE_ERROR_M**2 * np.eye(3)
+            lost = (np.linalg.norm(mean - found.position, axis=1) > self.map.grain * NEAR_M) | bool(
+                self.traced
+            )
+            mean[lost], covariance[lost] = (
+                found.position[lost],
+                (self.map.grain * NODE_ERROR_M) ** 2 * np.eye(3),
+            )
         return rays, mean, covariance
 
     @torch.no_grad()
-    def weigh(self, rays: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, ...]:
+    def weigh(
+        self, rays: np.ndarray, mean: np.ndarray, covariance: np.ndarray, *, count: int = PLACES
+    ) -> tuple[np.ndarray, ...]:
         """Places (N, C, 3), their variances, their evidence, and the terms (N, C, 6) of their log weights.
 
         The last place is the guess itself, in case nobody has been there.
         """
-        precision = np.linalg.inv(covariance + GUESS_FLOOR_M**2 * np.diag(LEVEL))
+        precision = np.linalg.inv(covariance + (self.map.grain * GUESS_FLOOR_M) ** 2 * np.diag(LEVEL))
         extra = mean[:, None], np.zeros((len(mean), 1)), self.map.nearest_nodes(mean[:, None])
-        places, log_prior, nodes = map(np.hstack, zip(self.map.near(mean, precision, PLACES - 1), extra))
+        places, log_prior, nodes = map(np.hstack, zip(self.map.near(mean, precision, count - 1), extra))
         known, measured = self.map.known_at(places, nodes), torch.from_numpy(rays)
         found = match(measured, known)
         evidence, score = found.evidence().numpy(), self.scorer(measured, known, found).numpy()
@@ -114,20 +154,34 @@ class MappedPlus(GeoNRPSWPlus):
     def look(self, rays: np.ndarray, search: bool) -> Posterior:
         """The posterior round one guess a link."""
         found = self.map.search(rays) if search else None
-        guesses, parts = self.guess(rays, found), []
-        for start in tqdm(range(0, len(rays), CHUNK), "weighing places", leave=False, unit="batch", delay=5):
-            places, variance, evidence, terms = self.weigh(*(each[start : start + CHUNK] for each in guesses))
-            weight = softmax(terms @ self.mixing.cpu().numpy(), axis=1)
-            parts.append(
-                [each.astype(np.float32) for each in (places, weight, variance, (weight * evidence).sum(1))]
+        guesses, mixing = self.guess(rays, found), self.mixing.cpu().numpy()
+        places, (weight, variance) = (
+            np.zeros((len(rays), PLACES, 3), "f"),
+            np.zeros((2, len(rays), PLACES), "f"),
+        )
+        fit, tight = np.zeros(len(rays)), spread_of(guesses[2]) < self.map.grain * TIGHT_GUESS_M
+        chunks = [
+            (rows[start : start + CHUNK * PLACES // count], count)
+            for rows, count in ((np.flatnonzero(tight), FEW_PLACES), (np.flatnonzero(~tight), PLACES))
+            for start in range(0, len(rows), CHUNK * PLACES // count)
+        ]
+        for rows, count in tqdm(chunks, "weighing places", leave=False, unit="batch", delay=5):
+            weighed, variances, evidence, terms = self.weigh(*(each[rows] for each in guesses), count=count)
+            weights, used = softmax(terms @ mixing, axis=1), np.minimum(np.arange(PLACES), terms.shape[1] - 1)
+            places[rows], variance[rows], weight[rows, : terms.shape[1]] = (
+                weighed[:, used],
+                variances[:, used],
+                weights,
             )
-        places, weight, variance, evidence = map(np.concatenate, zip(*parts))
+            fit[rows] = (weights * evidence).sum(1) / count_rays(rays[rows])
         return Posterior(
-            places, weight, variance, evidence / count_rays(rays), found.rivals if found else 0 * evidence
+            places, weight, variance, fit, found.rivals if found else 0 * fit, search, self.map.grain
         )
 
     def has_free_offsets(self, rays: np.ndarray) -> bool:
         """Whether many of these links have a clock or a heading that is far off."""
+        if self.always_free or not first_arrivals(rays)[:, LENGTH].any():
+            return True
         rays = sample(rays)
         found = self.map.search(rays)
         off = np.maximum(np.abs(found.clock) / ESTIMATED.clock, np.abs(found.heading) / ESTIMATED.heading)
@@ -153,7 +207,7 @@ class MappedPlus(GeoNRPSWPlus):
             second.fit[:] -= SEARCH_COST / count * ~unheeded[again]
             gain = (second.fit - first.fit[again]) * count
             share = expit(gain / SEARCH_TEMPERATURE) * (second.fit > SEARCH_FIT * self.usual_fit[0].item())
-            first.blend(again, second, np.where(unheeded[again], 1, share))
+            first.put(again, first[again].blended(second, np.where(unheeded[again], 1, share)))
         return first
 
     def follow(self, links: Links, posterior: Posterior) -> Posterior:
@@ -168,31 +222,39 @@ class MappedPlus(GeoNRPSWPlus):
         doubt = 2 * self.scale.item() * shortfall**2  # as wide as the site, if nothing fits
         return position + self.origin.cpu().numpy(), posterior.spread(position) + doubt
 
-    def fix(self, links: Links, tracked: bool) -> tuple[Fixes, Posterior]:
-        """For links that have a ray. On exact rays the network and the consensus are far finer than the map."""
-        posterior = self.posterior(links.rays)
-        posterior = self.follow(links, posterior) if tracked else posterior
+    def looks_direct(self, links: Links, position: np.ndarray) -> np.ndarray:
+        """(N,): whether the first ray left towards the fix."""
+        east, north, _ = (position - self.origin.cpu().numpy()).T
+        return (
+            np.abs(wrap(first_arrivals(links.rays)[:, AOD_AZIMUTH] - np.arctan2(north, east))) < BEARING_RAD
+        )
+
+    def conclude(self, links: Links, posterior: Posterior, tracked: bool) -> Fixes:
+        """On exact rays the network and the consensus are far finer than the map."""
         position, spread = self.summarise(posterior)
-        radius = spread * self.map_radius_factors[int(tracked)].item()
-        exact = np.flatnonzero(bool(self.traced) & are_exact(links.rays))
+        factors = self.radius_factors[:, int(tracked)].cpu().numpy()
+        radius = spread * factors[FREE if posterior.free else TIED, 1 * self.looks_direct(links, position)]
+        exact = np.flatnonzero(are_exact(links.rays) & bool(self.traced and not posterior.free))
         if len(exact):
             fine = super().locate(links[exact], tracked)
+            fine_radius = fine.radius90 * factors[EXACT, 1 * self.looks_direct(links[exact], fine.position)]
             apart = np.linalg.norm(fine.position - position[exact], axis=1)
             disputed = apart > DISPUTE_RADII * radius[exact]
             fits_well = posterior.fit[exact] >= self.usual_fit[0].item()
             kept = ~(bool(self.overrules) & disputed & fits_well & (fine.radius90 >= CONFIRMED_M))
             position[exact[kept]] = fine.position[kept]
-            radius[exact[kept]] = np.where(disputed, apart + radius[exact], fine.radius90)[kept]
-        return Fixes(position, radius), posterior
+            radius[exact[kept]] = np.where(disputed, apart + radius[exact], fine_radius)[kept]
+        return Fixes(position, radius)
+
+    def fix(self, links: Links, tracked: bool) -> tuple[Fixes, Posterior]:
+        """For links that have a ray."""
+        links = self.unturned(links)
+        posterior = self.posterior(links.rays)
+        posterior = self.follow(links, posterior) if tracked else posterior
+        return self.conclude(links, posterior, tracked), posterior
 
     def locate(self, links: Links, tracked: bool = False) -> Fixes:
         return self.fill_in(links, lambda heard: astuple(self.fix(heard, tracked)[0]), 1.0)
-
-
-def are_exact(rays: np.ndarray) -> np.ndarray:
-    """(N,). A few traced links don't look it, as when their only rays come over a roof."""
-    traced = look_traced(rays)
-    return traced | (traced.mean() > MOSTLY_TRACED)
 
 
 def count_rays(rays: np.ndarray) -> np.ndarray:

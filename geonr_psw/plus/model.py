@@ -56,7 +56,7 @@ class GeoNRPSWPlus(Method):
         if self.consensus_cost.item():
             origin = self.origin.cpu().numpy()
             prior = (position - origin, PRIOR_WIDENING * covariance)
-            relative, confirmed = solver.solve(links.rays, ROUNDING, self.consensus_cost.item(), prior)
+            relative, confirmed, *_ = solver.solve(links.rays, ROUNDING, self.consensus_cost.item(), prior)
             position = origin + relative
             covariance[confirmed] = SMALLEST_SPREAD_M**2 * np.eye(3)
         return position, covariance

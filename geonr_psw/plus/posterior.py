@@ -15,6 +15,7 @@ from common.tracking import Motion
 MEDIAN_STEPS, MEDIAN_SOFTNESS_M = 8, 0.3
 RESTART_DENSITY = 1e-6  # per m³, against the motion's: a wrong track then gives way to a clear fix
 MOVING_M_S = 2.0
+BY_LINK = ("places", "weight", "variance", "fit", "rivals")
 VARIANCES = 2.3  # a Gaussian's squared 90% radius in the plane, over its mean squared error
 LEVEL = np.array([1, 1, 0.1])  # a place's height is known far better than where it is on the ground
 
@@ -34,13 +35,24 @@ class Posterior:
     variance: np.ndarray  # (N, C): of the truth about each place, along one level axis
     fit: np.ndarray  # (N,): the evidence a ray, which is low if no place explains the link
     rivals: np.ndarray  # (N,): how far away other likely places are, which are not among these
+    free: bool = False  # whether the links' clocks and headings were taken to be anything
+    grain: float = 1.0  # the map's
+
+    def __getitem__(self, rows: np.ndarray) -> "Posterior":
+        return replace(self, **{name: getattr(self, name)[rows] for name in BY_LINK})
+
+    def put(self, rows: np.ndarray, other: "Posterior") -> None:
+        for name in BY_LINK:
+            getattr(self, name)[rows] = getattr(other, name)
 
     def median(self) -> np.ndarray:
         """(N, 3): the point with the least expected error, by Weiszfeld's iteration."""
         pull = self.weight
         for _ in range(MEDIAN_STEPS):
             point = (pull[:, None] @ self.places)[:, 0] / pull.sum(1, keepdims=True)
-            pull = self.weight / np.sqrt(self.squared_distances(point) + MEDIAN_SOFTNESS_M**2)
+            pull = self.weight / np.sqrt(
+                self.squared_distances(point) + (self.grain * MEDIAN_SOFTNESS_M) ** 2
+            )
         return point
 
     def squared_distances(self, point: np.ndarray) -> np.ndarray:
@@ -52,15 +64,18 @@ class Posterior:
         distance = np.sqrt(self.squared_distances(point) + VARIANCES * LEVEL.sum() * self.variance)
         return np.maximum(nine_tenths(distance, self.weight), self.rivals)
 
-    def blend(self, rows: np.ndarray, other: "Posterior", share: np.ndarray) -> None:
-        """Give `other` this share (n,) of these rows' weight, and keep the heaviest C places of the two."""
-        weight = np.hstack([self.weight[rows] * (1 - share[:, None]), other.weight * share[:, None]])
+    def blended(self, other: "Posterior", share: np.ndarray) -> "Posterior":
+        """Give `other` this share (N,) of the weight, and keep the heaviest C places of the two."""
+        weight = np.hstack([self.weight * (1 - share[:, None]), other.weight * share[:, None]])
         kept = np.arange(len(weight))[:, None], np.argsort(-weight)[:, : self.weight.shape[1]]
-        self.places[rows] = np.hstack([self.places[rows], other.places])[kept]
-        self.variance[rows] = np.hstack([self.variance[rows], other.variance])[kept]
-        self.weight[rows] = weight[kept] / weight[kept].sum(1, keepdims=True)
-        self.fit[rows] += share * (other.fit - self.fit[rows])
-        self.rivals[rows] = other.rivals * (share > 0.5)
+        return replace(
+            self,
+            places=np.hstack([self.places, other.places])[kept],
+            weight=weight[kept] / weight[kept].sum(1, keepdims=True),
+            variance=np.hstack([self.variance, other.variance])[kept],
+            fit=self.fit + share * (other.fit - self.fit),
+            rivals=np.where(share > 0.5, other.rivals, self.rivals),
+        )
 
     def tracked(self, drives: list[np.ndarray], time_s: np.ndarray, motion: Motion) -> "Posterior":
         """Causal. The motion's axes are ahead, to the left and up. Links at the same time are not one vehicle's."""

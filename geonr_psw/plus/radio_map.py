@@ -16,11 +16,12 @@ from tqdm import tqdm
 
 from geonr_psw.dataset.links import LENGTH, POWER
 from geonr_psw.plus.matching import LOG_K, LOG_RATE, by_field, carry, coordinates, match, wrap
+from geonr_psw.plus.neighbours import STRETCH
 from geonr_psw.plus.posterior import nine_tenths
-from geonr_psw.plus.survey import STRETCH, likely_places
+from geonr_psw.plus.survey import grain_of, likely_places
 
 # What each table is rounded to in a file. For the known rays, that is a fraction of each field's error.
-STEPS = {"positions": 0.02, "cell": 0.01, "nodes": 0.02}
+STEPS = {"positions": 0.02, "masses": 0.0005, "cell": 0.01, "nodes": 0.02}
 STEPS["known"] = np.array([1.0, 0.1, 0.005, 0.005, 0.015, 0.015, 0.25, 0.25, 0.08])[:, None, None]  # type: ignore[assignment]
 PRIOR_POWER, GUESS_TAIL = 0.3, 6.0  # how places are ranked round a guess
 CHUNK = 32  # links at once, whose tensors then stay in the processor's cache
@@ -44,6 +45,7 @@ class Found:
 @dataclass(frozen=True)
 class RadioMap:
     positions: np.ndarray  # (N, 3): of the labelled links
+    masses: np.ndarray  # (N,): their shares in the prior
     cell: np.ndarray  # (3,): the size of a place
     nodes: np.ndarray  # (nodes, 3)
     known: np.ndarray  # (9, nodes, M), the commonest first
@@ -58,8 +60,13 @@ class RadioMap:
 
     @classmethod
     def unpack(cls, packed: Tensor) -> "RadioMap":
-        tables = np.load(io.BytesIO(lzma.decompress(packed.cpu().numpy().tobytes())))
-        return cls(**{name: (tables[name] * step).astype(np.float32) for name, step in STEPS.items()})
+        stored = np.load(io.BytesIO(lzma.decompress(packed.cpu().numpy().tobytes())))
+        tables = {name: (stored[name] * STEPS[name]).astype(np.float32) for name in stored}
+        return cls(**{"masses": np.ones(len(tables["positions"]))} | tables)  # earlier maps store none
+
+    @property
+    def grain(self) -> float:
+        return grain_of(self.cell)
 
     @cached_property
     def tree(self) -> KDTree:
@@ -71,7 +78,7 @@ class RadioMap:
     @cached_property
     def places(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Positions (P, 3), log priors, nearest nodes, and the monomials (10, P) by which `near` ranks them."""
-        places, mass = likely_places(self.positions, self.cell)
+        places, mass = likely_places(self.positions, self.masses, self.cell)
         padded, (i, j) = np.pad(places, ((0, 0), (0, 1)), constant_values=1).T, np.triu_indices(4)
         monomials = padded[i] * padded[j] * np.where(i == j, 1, 2)[:, None] / mass**PRIOR_POWER
         return places, np.log(mass), self.nearest_nodes(places), monomials
@@ -121,7 +128,7 @@ class RadioMap:
             apart = (position - position[best][:, None]).norm(dim=-1)
             rivals = nine_tenths(apart.numpy(), (AMBIGUITY * evidence).softmax(1).numpy())
             chosen = (each[best].numpy() for each in (evidence, position, found.clock, wrap(found.heading)))
-            parts.append([*chosen, rivals * (rivals > NEAR_M)])
+            parts.append([*chosen, rivals * (rivals > self.grain * NEAR_M)])
         return Found(*map(np.concatenate, zip(*parts)))
 
 

@@ -7,15 +7,11 @@ near 1, and one off a passing vehicle a small one. Positions are relative to the
 import numpy as np
 import pandas as pd
 import torch
-from scipy import sparse
-from scipy.sparse.linalg import cg
-from scipy.spatial import KDTree
-from scipy.special import expit
 from torch import Tensor
 from tqdm import tqdm
 
-from geonr_psw.dataset.impairments import ESTIMATED
-from geonr_psw.dataset.links import AOA_AZIMUTH, AOD_AZIMUTH, AZIMUTHS, LENGTH, POWER, directions, look_traced
+from geonr_psw.dataset.links import AOA_AZIMUTH, AOD_AZIMUTH, AZIMUTHS, LENGTH, are_exact
+from geonr_psw.plus.alignment import align
 from geonr_psw.plus.matching import (
     LOG_RATE,
     MEASURED,
@@ -25,17 +21,16 @@ from geonr_psw.plus.matching import (
     SWING,
     carry,
     coordinates,
-    match,
     wrap,
 )
+from geonr_psw.plus.neighbours import SPARE_RAYS, as_known, nearest
 
 NODE_M, PLACE_M = np.array([3.0, 3.0, 1.5]), np.array([1.3, 1.3, 0.7])  # the cells that each stands for
-STRETCH = np.array([1, 1, 3])  # a metre of height changes what is in view more than a metre along the ground
-MOST_NODES = 4000  # beyond which the cells grow, so that a fix costs the same on any site
+MOST_NODES = 12_000  # beyond which the cells grow, so that a fix costs the same on any site
+USUAL_RANGE_M, FINEST_GRAIN = 50.0, 0.2  # nearer the station, errors are smaller and the cells shrink
+MAP_RAY_SHARE, MAP_LINKS_WORTH = 0.3, 300  # against a real link: a traced link's rays, and all their places
 NEIGHBOURS, KNOWN_RAYS = 24, 32
-SPARE_RAYS = 4  # just too weak to be kept, but kept when a stronger one is missed
 LINKS_A_PLACE = 4  # more, as from a vehicle that waits, would crowd out the other neighbours
-ALIGNED_NEIGHBOURS = 8
 SAME_RAY = 6.0  # the squared distance, over σ², within which traced rays merge
 NOISY_SAME_RAY = 16.0
 LANE_NEIGHBOURS, LANE_M = 64, 0.8
@@ -55,56 +50,6 @@ def centres(position: np.ndarray, mass: np.ndarray, size: np.ndarray) -> tuple[n
     cell = cells_of(position, size)
     total = np.bincount(cell, mass)
     return np.stack([np.bincount(cell, mass * axis) for axis in position.T], 1) / total[:, None], total
-
-
-def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and indices, (queries, count or fewer)."""
-    return KDTree(points * STRETCH).query(queries * STRETCH, range(1, min(count, len(points)) + 1))
-
-
-def as_known(rays: np.ndarray, count: int) -> Tensor:
-    """A survey's rays (N, any number, 7) → (9, N, M), each at its chance of being among `count` strongest."""
-    rays = rays[:, : count + SPARE_RAYS]
-    margin_db = rays[..., POWER] - np.nan_to_num(rays[:, :count][:, -1:, POWER], nan=-1e3)
-    log_rate = np.log(expit((margin_db + 1) / 1.5) + 1e-9)
-    direct = np.linalg.norm(np.add(*directions(rays))[..., :2], axis=-1) < 2 * SIGMA[AOA_AZIMUTH]
-    fields = [
-        *np.nan_to_num(rays[..., :MEASURED], nan=1).transpose(2, 0, 1),
-        np.nan_to_num(log_rate, nan=NEVER),
-    ]
-    known = torch.from_numpy(np.stack([*fields, direct, 0 * direct])).float()
-    known[POWER] -= known[POWER, :, :1].clone()
-    return known
-
-
-def align(rays: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """Take out each link's own clock and heading, by least squares on the differences between neighbours."""
-    others = nearest(position, position, ALIGNED_NEIGHBOURS + 1)[1]
-    pairs = []
-    for rows in np.array_split(np.arange(len(rays)), 1 + len(rays) // 256):
-        known = as_known(rays[others[rows].ravel()], rays.shape[1]).unflatten(1, others[rows].shape)
-        step = torch.from_numpy(position[rows, None] - position[others[rows]]).float()
-        found = match(torch.from_numpy(rays[rows]), carry(known, step), free=True)
-        pairs.append(torch.stack([found.evidence(), found.clock, wrap(found.heading)]).flatten(1))
-    evidence, *differences = torch.cat(pairs, 1).double().numpy()
-    identity = sparse.identity(len(rays), format="csr")
-    pairing = identity[np.repeat(np.arange(len(rays)), others.shape[1])] - identity[others.ravel()]
-
-    rays = rays.copy()
-    for field, difference, prior in zip(
-        (LENGTH, AOA_AZIMUTH), differences, (ESTIMATED.clock, ESTIMATED.heading)
-    ):
-        offset = np.zeros(len(rays))
-        for tolerance in np.geomspace(
-            2 * prior, SIGMA[field], 8
-        ):  # narrowing, to shed the pairs that mismatched
-            misfit = (difference - pairing @ offset) / tolerance
-            weighted = pairing.T.multiply((evidence / 30) ** 2 / (1 + misfit**2) / tolerance**2).tocsr()
-            offset = cg(weighted @ pairing + identity / prior**2, weighted @ difference, offset, maxiter=300)[
-                0
-            ]
-        rays[..., field] -= offset[:, None]
-    return rays
 
 
 def merge(known: Tensor, turn: Tensor, same_ray: float) -> Tensor:
@@ -161,30 +106,39 @@ def road_directions(position: np.ndarray) -> np.ndarray:
     ]
 
 
-def likely_places(position: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def likely_places(position: np.ndarray, mass: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Places (P, 3) and their prior masses: the labelled positions, each slid along its road."""
     slides = np.linspace(-SLIDE_M, SLIDE_M, 33)
-    mass = np.exp(-np.abs(slides) / SLIDE_DECAY_M) + 2 * (slides == 0)
-    slid = (position[:, None] + slides[:, None] * road_directions(position)[:, None]).reshape(-1, 3)
-    return centres(slid, np.tile(mass, len(position)), size)
+    spread = np.exp(-np.abs(slides) / SLIDE_DECAY_M) + 2 * (slides == 0)
+    slid = position[:, None] + grain_of(size) * slides[:, None] * road_directions(position)[:, None]
+    return centres(slid.reshape(-1, 3), np.outer(mass, spread).ravel(), size)
 
 
-def survey(rays: np.ndarray, position: np.ndarray, count: int) -> dict[str, np.ndarray]:
+def grain_of(cell: np.ndarray) -> float:
+    """How much finer than in a city the map is, and with it every distance that the search assumes."""
+    return min(1.0, float(cell[0] / PLACE_M[0]))
+
+
+def survey(rays: np.ndarray, position: np.ndarray, count: int, from_map: np.ndarray) -> dict[str, np.ndarray]:
     """The map's tables, from rays (N, any number, 7) of which a receiver keeps the `count` strongest."""
-    growth = 1.0
+    growth = np.clip(np.median(np.linalg.norm(position, axis=1)) / USUAL_RANGE_M, FINEST_GRAIN, 1)
     while cells_of(position, growth * NODE_M).max() >= MOST_NODES:
         growth *= 1.2
-    tables = {"positions": position, "cell": growth * PLACE_M}
+    mass = np.where(from_map, min(1, MAP_LINKS_WORTH / max(1, from_map.sum())), 1)
+    tables = {"positions": position, "masses": mass, "cell": growth * PLACE_M}
     order = np.random.default_rng(0).permutation(len(rays))
+    order = order[np.argsort(from_map[order], kind="stable")]
     cell = pd.Series(cells_of(position[order], growth * PLACE_M))
     kept = order[cell.groupby(cell).cumcount() < LINKS_A_PLACE]
-    rays, position, traced = rays[kept, : count + SPARE_RAYS], position[kept], look_traced(rays).mean() > 0.5
-    known = as_known(rays if traced else align(rays, position), count)
+    rays, position, from_map = rays[kept, : count + SPARE_RAYS], position[kept], from_map[kept]
+    exact = from_map | are_exact(rays)
+    known = as_known(rays if exact.all() else align(rays, position, exact), count)
 
     nodes, _ = centres(position, np.ones(len(position)), growth * NODE_M)
     distance, near = nearest(position, nodes, NEIGHBOURS)
-    share = 1 / (1 + (distance / (growth * NODE_M[0])) ** 2)
+    share = np.where(from_map[near], MAP_RAY_SHARE, 1) / (1 + (distance / (growth * NODE_M[0])) ** 2)
     log_share = torch.from_numpy(np.log(share / share.sum(1, keepdims=True))).float()
+    same_ray = SAME_RAY if exact.all() and from_map.std() == 0 else NOISY_SAME_RAY
     merged = []
     for start in tqdm(range(0, len(nodes), CHUNK), "mapping", leave=False, delay=5):
         rows = slice(start, start + CHUNK)
@@ -192,5 +146,5 @@ def survey(rays: np.ndarray, position: np.ndarray, count: int) -> dict[str, np.n
         here = carry(there, torch.from_numpy(nodes[rows, None] - position[near[rows]]).float())
         here[LOG_RATE] += log_share[rows, :, None]
         turn = (there[AOA_AZIMUTH] - here[AOA_AZIMUTH]).flatten(1)
-        merged.append(merge(here.flatten(2), turn, SAME_RAY if traced else NOISY_SAME_RAY))
+        merged.append(merge(here.flatten(2), turn, same_ray))
     return tables | {"nodes": nodes, "known": torch.cat(merged, 1).numpy()}

@@ -1,17 +1,17 @@
 """GeoNR-PSW+'s batches and loss, and its calibration on validation data."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import torch
 
 from common.metrics import radius_factor
 from geonr_psw.config import TrainConfig
-from geonr_psw.dataset.direct_rays import measure_noise
 from geonr_psw.dataset.impairments import Noise, impair
-from geonr_psw.dataset.links import POWER, strongest_first
-from geonr_psw.dataset.splits import Splits
+from geonr_psw.dataset.links import POWER, Links, strongest_first
+from geonr_psw.dataset.splits import Splits, draw_links
+from geonr_psw.dataset.station import measure_noise
 from geonr_psw.plus.model import GeoNRPSWPlus
 
 CONSENSUS_COSTS = (0.0, 4.0, 16.0, 64.0)
@@ -50,31 +50,32 @@ def position_loss(
     return (sum(earlier) / len(rounds) + last) / ERROR_UNIT + likelihood_weight * likelihood
 
 
-def ray_batches(
-    config: TrainConfig, splits: Splits, rays: np.ndarray
-) -> Callable[[np.random.Generator], tuple[np.ndarray, np.ndarray]]:
-    """A function that draws rows of `rays`, which are as in the files, and returns them with their batch."""
+def link_batches(config: TrainConfig, splits: Splits, links: Links) -> Callable[[np.random.Generator], Links]:
+    """A function that draws from `links`, which are as in the files."""
     options, noise = config.plus, splits.noise
     if config.impairment == "none":
         # Measured rays carry one draw of their errors. More of the same keeps the network from learning it.
-        measured = measure_noise(splits.training, splits.transmitter)
+        measured = measure_noise(
+            splits.on_site(splits.training, np.random.default_rng(0)), splits.transmitter
+        )
         noise = Noise(*(JITTER * value for value in astuple(measured)))
     if not options.fresh_noise:
-        rays = splits.observe(rays, np.random.default_rng([0, 0]))
+        links = splits.observe(links, np.random.default_rng([0, 0]))
 
-    def draw(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        rows = rng.integers(len(rays), size=config.batch_size)
-        batch = as_another_band(rays[rows], rng) if options.augment else rays[rows]
-        return rows, impair(batch, noise, rng, config.rays) if options.fresh_noise else batch
+    def draw(rng: np.random.Generator) -> Links:
+        batch = draw_links(links, config.batch_size, rng)
+        batch = splits.on_site(batch, rng) if options.fresh_noise else batch
+        rays = as_another_band(batch.rays, rng) if options.augment else batch.rays
+        return replace(batch, rays=impair(rays, noise, rng, config.rays) if options.fresh_noise else rays)
 
     return draw
 
 
-def guessed_labels(model: GeoNRPSWPlus, splits: Splits) -> np.ndarray:
-    """A position for every training link: its label if that is known, else the tracker's fix."""
-    positions = model.locate(splits.observed("train"), tracked=True).position
-    positions[splits.labelled("train")] = splits.training.position
-    return positions
+def with_guessed_labels(model: GeoNRPSWPlus, splits: Splits) -> Links:
+    """Every training link: at its label if that is known, else at the tracker's fix."""
+    position = model.locate(splits.observed("train"), tracked=True).position
+    position[splits.labelled("train")] = splits.training.position
+    return replace(splits.split("train"), position=position)
 
 
 def calibrate(model: GeoNRPSWPlus, splits: Splits) -> None:

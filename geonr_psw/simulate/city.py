@@ -68,3 +68,9 @@ def buildings(seed: int) -> tuple[Boxes, np.ndarray]:
     yaw = np.radians(rng.uniform(-4.0, 4.0, len(bases)))
     materials = rng.choice(len(FACADE_MATERIALS), len(bases), p=[0.4, 0.25, 0.25, 0.1])
     return Boxes(np.array(bases), np.array(sizes), yaw), materials
+
+
+def parts(boxes: Boxes, materials: np.ndarray) -> list[tuple[str, str, Boxes]]:
+    """The name, material and shape of the ground, and of the buildings of each material."""
+    facades = [(name, name, boxes[materials == n]) for n, name in enumerate(FACADE_MATERIALS)]
+    return [("ground", "concrete", ground()), *facades]

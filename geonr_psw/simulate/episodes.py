@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from geonr_psw.simulate import traffic
+from geonr_psw.simulate import city, traffic
 
 if TYPE_CHECKING:
-    from geonr_psw.simulate.tracer import Tracer
+    from geonr_psw.simulate.street_scene import StreetTracer
 
 BANDS_GHZ = (2.8, 60.0)
 RECEIVERS = 10
@@ -37,12 +38,18 @@ def choose_receivers(seed: int, episode: int, scenes: int) -> tuple[traffic.Traf
     return vehicles, rng.choice(present, RECEIVERS, replace=False, p=weight)
 
 
-def trace_episode(tracer: "Tracer", vehicles: traffic.Traffic, carriers: np.ndarray) -> np.ndarray:
+def trace_episode(
+    tracer: "StreetTracer",
+    vehicles: traffic.Traffic,
+    carriers: np.ndarray,
+    station: ArrayLike = city.TRANSMITTER_M,
+    bands_ghz: tuple[float, ...] = BANDS_GHZ,
+) -> np.ndarray:
     """Rays (bands, scenes, receivers, rays, 8); NaN where a receiver has left or hears nothing."""
-    rays = np.full((len(BANDS_GHZ), len(vehicles.xy), RECEIVERS, RAYS_KEPT, 8), np.nan, np.float32)
+    rays = np.full((len(bands_ghz), len(vehicles.xy), RECEIVERS, RAYS_KEPT, 8), np.nan, np.float32)
     for scene, inside in enumerate(vehicles.inside[:, carriers]):
         if inside.any():
-            tracer.place(vehicles.bodies(scene), vehicles.antennas(scene)[carriers[inside]])
-            for band, (receiver, fields) in enumerate(tracer.trace([1e9 * ghz for ghz in BANDS_GHZ])):
-                rays[band, scene, inside] = [strongest(fields[receiver == i]) for i in range(inside.sum())]
+            tracer.place(vehicles.bodies(scene))
+            antennas = vehicles.antennas(scene)[carriers[inside]]
+            rays[:, scene, inside] = tracer.trace(station, antennas, [1e9 * ghz for ghz in bands_ghz])
     return rays

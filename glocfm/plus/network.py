@@ -8,7 +8,6 @@ R receivers, and K paths a link.
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -75,7 +74,6 @@ class GLocFMPlus(nn.Module):
     # Calibration: radius90 = scale × radius ** power. Weights files without a power have it in `radius_head`.
     radius_scale: Tensor
     radius_power: Tensor
-    state_defaults: ClassVar = {"radius_power": 1.0}
 
     def __init__(self, config: PlusConfig) -> None:
         super().__init__()
@@ -85,6 +83,9 @@ class GLocFMPlus(nn.Module):
         self.radius_head = start_at_zero(mlp(JUDGE_FEATURES + 2, 32, 1))
         self.register_buffer("radius_scale", torch.ones(()))
         self.register_buffer("radius_power", torch.ones(()))
+
+    def migrate(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {"radius_power": torch.tensor(1.0)} | state
 
     def basis(self, radio: Radio, device: torch.device) -> Band:
         return band_of(radio, device)

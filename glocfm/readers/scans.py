@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from common.errors import InputError, blaming, reading
+from common.files.mesh_files import GLTF, Y_UP_TO_Z_UP, companions, read_mesh_file
 from glocfm.dataset.mesh import (
     CLOUD_POINTS,
     DEFAULT_MATERIAL,
@@ -19,7 +20,6 @@ from glocfm.dataset.mesh import (
 )
 from glocfm.dataset.scene import Scene
 from glocfm.readers import sionna_xml
-from glocfm.readers.mesh_files import GLTF, Y_UP_TO_Z_UP, companions, read_mesh_file
 from glocfm.readers.strays import without_strays
 from glocfm.readers.survey import Survey
 

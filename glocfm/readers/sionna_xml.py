@@ -9,11 +9,11 @@ import numpy as np
 import trimesh
 
 from common.errors import InputError, blaming, reading
+from common.files.mesh_files import placed, read_mesh_file
 from common.files.writing import atomic, write_text
 from glocfm.dataset.boxes import box_mesh, rectangle
 from glocfm.dataset.materials import ITU_MATERIALS, SIONNA_ATTRIBUTES, itu_constants
 from glocfm.dataset.mesh import DEFAULT_MATERIAL, Mesh, plain_mesh
-from glocfm.readers.mesh_files import placed, read_mesh_file
 from glocfm.readers.mitsuba_xml import Document, attribute, placement
 
 BUILT_IN_SHAPES = {

@@ -36,10 +36,10 @@ def scene(seed, bounces=5):
 @given(seeds)
 def test_solver_is_exact_with_a_direct_ray_or_with_bounces_despite_an_outlier(seed):
     receiver, rays = scene(seed)
-    position, confirmed = solver.solve(rays[:, :1], ROUNDING, 8.0)
+    position, confirmed, *_ = solver.solve(rays[:, :1], ROUNDING, 8.0)
     assert confirmed.all() and np.abs(position - receiver).max() < 1e-3
     rays[0, 2, field.LENGTH] += 40
-    position, confirmed = solver.solve(rays[:, 1:], ROUNDING, 8.0)
+    position, confirmed, *_ = solver.solve(rays[:, 1:], ROUNDING, 8.0)
     assert not confirmed.any() and np.abs(position - receiver).max() < 0.01
 
 

@@ -83,7 +83,7 @@ def test_a_large_table_fits_under_a_memory_cap_and_a_larger_one_is_refused(tmp_p
     )
     with (tmp_path / "large.csv").open("w") as file:
         file.write(f"{header}\n")
-        for copy in range(MAX_MEGABYTES * 10**6 // 4 // len("\n".join(rows))):
+        for copy in range(MAX_MEGABYTES * 10**6 // 10 // len("\n".join(rows))):
             file.writelines(f"{copy}-{row}\n" for row in rows)
     with (tmp_path / "huge.csv").open("w") as file:
         file.truncate(50 * 10**9)
@@ -106,6 +106,6 @@ def test_a_large_table_fits_under_a_memory_cap_and_a_larger_one_is_refused(tmp_p
         )
         for name in ("huge.csv", "large.csv")
     )
-    assert huge.returncode == 1 and huge.stderr.count("\n") == 1 and "limit of 200 MB" in huge.stderr
+    assert huge.returncode == 1 and huge.stderr.count("\n") == 1 and "limit of 500 MB" in huge.stderr
     assert large.returncode == 0, large.stderr
     assert pd.read_csv(tmp_path / "p.csv")["x"].count() > 50_000

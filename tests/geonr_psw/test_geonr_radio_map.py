@@ -19,10 +19,11 @@ from geonr_psw.dataset.links import AOA_AZIMUTH, LENGTH, look_traced, wrap
 from geonr_psw.dataset.splits import Splits
 from geonr_psw.locate import Options, locate, main
 from geonr_psw.plus import matching
+from geonr_psw.plus.alignment import align
 from geonr_psw.plus.model import VEHICLE
 from geonr_psw.plus.posterior import Posterior
 from geonr_psw.plus.radio_map import STEPS, RadioMap
-from geonr_psw.plus.survey import align, survey
+from geonr_psw.plus.survey import survey
 from geonr_psw.readers import ray_table
 
 DRIVE, SHIPPED = PACKAGE / "example" / "drive.csv", "plus-60-estimated"
@@ -90,7 +91,7 @@ def lane():
 def test_a_survey_loses_each_links_own_clock_and_heading(lane):
     rays, positions = lane
     noisy = impair(rays, Noise(clock=9.0, heading=0.09), np.random.default_rng(0), 5)
-    left = align(noisy, positions) - rays
+    left = align(noisy, positions, np.zeros(len(rays), bool)) - rays
     assert left[..., LENGTH].std() < 0.1 and wrap(left[..., AOA_AZIMUTH]).std() < 0.02
     assert (
         look_traced(rays).all()
@@ -99,7 +100,7 @@ def test_a_survey_loses_each_links_own_clock_and_heading(lane):
 
 
 def test_a_stored_map_holds_the_true_rays_and_finds_a_link_at_any_clock(lane):
-    made = RadioMap(**survey(*lane, 10))
+    made = RadioMap(**survey(*lane, 10, np.zeros(120, bool)))
     stored = RadioMap.unpack(made.pack())
     assert (np.abs(stored.known - made.known) <= 0.51 * STEPS["known"]).all()
     common = stored.known[:, 5, stored.known[matching.LOG_RATE, 5] > -1]

@@ -11,8 +11,8 @@ import numpy as np
 import trimesh
 
 from common.errors import InputError, reading
+from common.files.polygons import read_obj, read_off, read_ply
 from common.files.text import read_text
-from glocfm.readers.polygons import read_obj, read_off, read_ply
 
 GLTF = (".glb", ".gltf")
 SINGLE_PRECISION = (*GLTF, ".stl")
@@ -66,7 +66,7 @@ def read_parts(path: Path) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     if reader := {".obj": read_obj, ".off": read_off, ".ply": read_ply}.get(suffix):
         return [(*reader(path), np.eye(4))]
     if suffix[1:] not in trimesh.available_formats():
-        raise InputError(f"{path}: not a known kind of room file; save it as PLY, OBJ, STL, GLB or DXF")
+        raise InputError(f"{path}: not a known kind of mesh file; save it as PLY, OBJ, STL or GLB")
     source = io.BytesIO(read_text(path).encode()) if suffix == ".xyz" else path
     scene = trimesh.load_scene(source, file_type=suffix[1:], process=False, skip_materials=True)
     parts = []

@@ -106,7 +106,7 @@ def train_map(config: TrainConfig, given: Splits, folder: Path, prefix: str = ""
     model.station_rotation[:] = model.tensor(given.station.rotation)
     if len(given.unlabelled) and (config.plus.self_training or splits.training.from_map.any()):
         check_unlabelled(model, given)
-        model.set_map(map_training.with_guessed_links(model, splits, given.unlabelled))
+        map_training.add_guessed_links(model, splits, given.unlabelled)
     return model, facts | {"station_turn_deg": round(given.station.turn_deg, 2)}
 
 

@@ -20,8 +20,9 @@ from geonr_psw.dataset.links import (
     wrap,
 )
 
-WALLS = Noise(power=5.0, length=0.6, departure=np.radians(0.4), arrival=np.radians(1), miss=0.3)
-DIRECT_BLOCKED = 0.1
+WALLS = Noise(power=6.0, length=0.9, departure=np.radians(0.6), arrival=np.radians(1.5), miss=0.4)
+DIRECT_BLOCKED = 0.15
+SHIFT_M = np.array([0.7, 0.7, 0.2])  # by which walls that stand off move every fix nearby
 ECHOES, ECHO_SHARE = 5, 0.6  # off passing things, each from one of the link's two strongest rays
 NEAREST_ECHO_M, FURTHEST_ECHO_M, ECHO_HEIGHT_M = 3.0, 40.0, 0.7
 ECHO_LOSS_DB = (3.0, 30.0)

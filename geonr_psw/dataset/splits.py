@@ -12,7 +12,7 @@ from geonr_psw.config import MAX_STATIONS, STREETS, DataOptions
 from geonr_psw.dataset.conventions import check_against_map, check_against_positions, check_scale
 from geonr_psw.dataset.impairments import ESTIMATED, NOISE_OF, Noise, impair
 from geonr_psw.dataset.links import Links
-from geonr_psw.dataset.map_errors import as_on_site
+from geonr_psw.dataset.map_errors import SHIFT_M, as_on_site
 from geonr_psw.dataset.station import Station, find_station, free_offsets
 
 Options = TypeVar("Options", bound=DataOptions)
@@ -150,7 +150,10 @@ class Splits:
             )
             return rays
 
-        return links.with_rays(change) if links.from_map.any() else links
+        if not links.from_map.any():
+            return links
+        shift = rng.normal(0, SHIFT_M, links.position.shape) * links.from_map[:, None]
+        return replace(links.with_rays(change), position=links.position + shift)
 
     def observe(self, links: Links, rng: np.random.Generator, noise: Noise | None = None) -> Links:
         """With the strongest rays, as the receiver reports them."""

@@ -13,6 +13,7 @@ from geonr_psw.dataset.links import Links, are_exact, strongest_first, turn_depa
 from geonr_psw.dataset.splits import Splits, draw_links
 from geonr_psw.dataset.station import Station
 from geonr_psw.plus.alignment import restore
+from geonr_psw.plus.diagnosis import unexplained
 from geonr_psw.plus.mapped import MappedPlus
 from geonr_psw.plus.matching import match
 from geonr_psw.plus.model import GeoNRPSWPlus
@@ -24,7 +25,8 @@ FOLDS, BATCH, RIVALS, RIVAL_POOL = 3, 32, 24, 80
 RIVAL_ERROR_M, TARGET_M = 2.0, 0.5
 PRIOR_WEIGHT = 0.5
 MOST_VALIDATION_LINKS, DRAWS = 1500, 2
-SUREST_SHARE = 0.8  # of the unlabelled links, whose fixes join the map
+GUESSING_ROUNDS, MOST_GUESSED = 3, 20_000
+SUREST_SHARE = 0.9  # of the unlabelled links, whose fixes join the map
 
 Folds = list[tuple[Links, RadioMap]]
 
@@ -66,19 +68,21 @@ def with_map(network: GeoNRPSWPlus, splits: Splits, given: Splits) -> MappedPlus
     return model
 
 
-def with_guessed_links(model: MappedPlus, splits: Splits, unlabelled: Links) -> RadioMap:
-    """The map again, with the unlabelled links at their fixes. They show where the lanes are, and the traffic."""
-    fixes, posterior = model.fix(unlabelled, tracked=True)
-    sure = (fixes.radius90 <= np.quantile(fixes.radius90, SUREST_SHARE)) & (
-        posterior.fit > model.usual_fit[0].item()
-    )
-    if sure.sum() < BATCH:
-        return model.map
-    guessed = restore(replace(model.unturned(unlabelled), position=fixes.position)[sure], splits.station)
-    known = splits.training.with_rays(lambda rays: rays[:, : guessed.rays.shape[1] + SPARE_RAYS])
-    return map_of(
-        known.followed_by(guessed.with_rays(lambda rays: strongest_first(rays, known.rays.shape[1]))), splits
-    )
+def add_guessed_links(model: MappedPlus, splits: Splits, unlabelled: Links) -> None:
+    """Map the unlabelled links too, at their fixes. They show where the lanes are, and what traffic hides."""
+    labelled = splits.training.with_rays(lambda rays: rays[:, : model.config.rays + SPARE_RAYS])
+    unlabelled = unlabelled[np.sort(np.random.default_rng(0).permutation(len(unlabelled))[:MOST_GUESSED])]
+    for _ in range(GUESSING_ROUNDS):
+        fixes, posterior = model.fix(unlabelled, tracked=True)
+        spread = posterior.spread(posterior.median())
+        sure = (spread <= np.quantile(spread, SUREST_SHARE)) & ~unexplained(model, posterior.fit)
+        if sure.sum() < BATCH:
+            return
+        guessed = restore(replace(model.unturned(unlabelled), position=fixes.position)[sure], splits.station)
+        guessed = guessed.with_rays(lambda rays: strongest_first(rays, labelled.rays.shape[1]))
+        model.set_map(map_of(labelled.followed_by(guessed), splits))
+        # A map's own links are spread evenly, so validating on them finds no use in a prior.
+        model.mixing[0].clamp_(min=PRIOR_WEIGHT)
 
 
 def as_estimated(model: MappedPlus, splits: Splits, links: Links, rng: np.random.Generator) -> Links:

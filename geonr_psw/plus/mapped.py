@@ -44,6 +44,10 @@ FAR_OFF = 3  # deviations of a clock or a heading, beyond what the network has s
 SAMPLE, FEWEST_FOR_A_TREND, FREE_SHARE = 32, 4, 0.3
 SEARCH_COST, SEARCH_TEMPERATURE = 6.0, 2.0  # in evidence, of a second look against the first
 SEARCH_FIT = 0.7  # of a low usual fit; a search that finds less has found a chance likeness
+LEAST_DOUBT_M, DOUBT_SCALES = (
+    10.0,
+    4.0,
+)  # added to the spread as the fit falls below the usual, and to nothing
 DISPUTE_RADII = 2  # beyond which the map disputes the fix of an exact link
 CONFIRMED_M = 0.01  # a radius that only an exact direct ray gives, which the map may widen but not overrule
 FIT_LEVELS = (0.1, 0.5)  # the quantiles of the validation links' fit that `usual_fit` holds
@@ -219,7 +223,9 @@ class MappedPlus(GeoNRPSWPlus):
         """Positions (N, 3) on the site, and spreads that widen as the fit falls below the usual."""
         position = posterior.median()
         shortfall = (1 - posterior.fit / max(self.usual_fit[0].item(), 1e-3)).clip(0, 1)
-        doubt = 2 * self.scale.item() * shortfall**2  # as wide as the site, if nothing fits
+        doubt = (
+            self.map.grain * LEAST_DOUBT_M * (shortfall > 0) + DOUBT_SCALES * self.scale.item() * shortfall**2
+        )
         return position + self.origin.cpu().numpy(), posterior.spread(position) + doubt
 
     def looks_direct(self, links: Links, position: np.ndarray) -> np.ndarray:

@@ -30,7 +30,8 @@ ABOUT = (
     "The shipped 60 GHz model of estimated rays on the streets' {split} links, with tracking. A fix is sure and "
     "wrong if it is more than 5 m off and beyond twice its radius. "
     "That share is of all the faulty links; errors and coverage are of those that got a fix. "
-    "In the last columns every tenth link has the fault, or the foreign links are added to the good file, "
+    "In the last columns every tenth link has the fault, in five files with other tenths, "
+    "or the foreign links are added to the good file, "
     "and only those links count. The moved station is traced anew. Unsurveyed links are those at 2.8 GHz that "
     "are more than 8 m from any at 60 GHz."
 )
@@ -84,26 +85,26 @@ def moved_station(splits: Splits, split: str) -> pd.DataFrame:
     return ray_table.to_frame(links[links.heard]).drop(columns=["track", "time_s"])
 
 
-def outcome(checkpoint: str, faulty: pd.DataFrame, good: pd.DataFrame) -> list[str]:
-    """The share left empty, the mean error, the coverage and the share sure and wrong, of the faulty links."""
+def located(checkpoint: str, faulty: pd.DataFrame, good: pd.DataFrame) -> pd.DataFrame:
+    """The error and the radius of the faulty links, in a file with the other good ones."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rays.csv"
         pd.concat([faulty, good[~good["link"].isin(faulty["link"])]]).to_csv(path, index=False)
-        try:
-            fixes = locate(checkpoint, path).set_index("link")
-        except InputError as error:
-            return [f"Refused: {str(error).split(': ', 2)[-1]}", "", "", ""]
+        fixes = locate(checkpoint, path).set_index("link")
     truth = faulty.groupby("link")[list("xyz")].first()
     fixes = fixes.loc[truth.index]
-    error, radius = np.linalg.norm(fixes[list("xyz")] - truth, axis=1), fixes["radius90"].to_numpy()
-    given = np.isfinite(error)
-    error, radius = error[given], radius[given]
-    shares = (
-        np.mean(~given),
-        np.mean(error <= radius),
-        np.sum((error > FAR_M) & (error > 2 * radius)) / len(given),
-    )
-    empty, covered, wrong = (f"{share:.1%}" for share in shares)
+    return fixes.assign(error=np.linalg.norm(fixes[list("xyz")] - truth, axis=1))
+
+
+def outcome(checkpoint: str, files: list[pd.DataFrame], good: pd.DataFrame) -> list[str]:
+    """The share left empty, the mean error, the coverage and the share sure and wrong, of the faulty links."""
+    try:
+        fixes = pd.concat(located(checkpoint, faulty, good) for faulty in files)
+    except InputError as error:
+        return [f"Refused: {str(error).split(': ', 2)[-1]}", "", "", ""]
+    error, radius, given = fixes["error"], fixes["radius90"], fixes["error"].notna()
+    shares = ~given, (error <= radius)[given], (error > FAR_M) & (error > 2 * radius)
+    empty, covered, wrong = (f"{share.mean():.1%}" for share in shares)
     return [empty, f"{error.mean():.2f}", covered, wrong]
 
 
@@ -111,23 +112,25 @@ def main(options: Options) -> None:
     high, low = (Splits(DataOptions(band=band, impairment="estimated")) for band in ("60", "2.8"))
     links, others = high.observed(options.split), low.observed(options.split)
     good = ray_table.to_frame(links[links.heard])
-    some = good[good["link"].isin(good["link"].unique()[::MIXED_IN])]
+    tenths = [good[good["link"].isin(good["link"].unique()[n::MIXED_IN])] for n in range(0, MIXED_IN, 2)]
     others = others[others.heard & (KDTree(high.training.position).query(others.position)[0] > UNSURVEYED_M)]
     foreign = {
         "Station moved 20 m": moved_station(high, options.split),
         "Unsurveyed streets": ray_table.to_frame(others),
     }
 
-    cases = [(name, options.checkpoint, fault(good), fault(some)) for name, fault in FAULTS.items()]
+    cases = [
+        (name, options.checkpoint, fault(good), list(map(fault, tenths))) for name, fault in FAULTS.items()
+    ]
     for name, table in foreign.items():
         renamed = table.assign(link="foreign " + table["link"])
-        cases.append((name, options.checkpoint, renamed, renamed))
-    cases.append(("Noisy rays, to the model of exact ones", options.exact_checkpoint, good, None))
+        cases.append((name, options.checkpoint, renamed, [renamed]))
+    cases.append(("Noisy rays, to the model of exact ones", options.exact_checkpoint, good, []))
     columns = ["Left empty", "Mean error (m)", "radius90 covers", "Sure and wrong"]
     rows = [["Fault", *columns, "Among good links: left empty", "Among good links: sure and wrong"]]
     for name, checkpoint, whole, part in tqdm(cases, "faults"):
-        mixed = [""] * 4 if part is None else outcome(checkpoint, part, good)
-        rows.append([name, *outcome(checkpoint, whole, good[:0]), mixed[0], mixed[-1]])
+        mixed = outcome(checkpoint, part, good) if part else [""] * 4
+        rows.append([name, *outcome(checkpoint, [whole], good[:0]), mixed[0], mixed[-1]])
     write_table(options.out / "geonr_mistakes.md", ABOUT.format(split=options.split), rows)
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's Table 1: every method, with four receivers and with three.
-# Takes a minute from shipped weights. --retrain takes 2 hours and needs Sionna RT.
+# Takes two minutes from shipped weights. --retrain takes 3 hours and needs Sionna RT.
 # --predictions FILE adds your method, with four receivers.
 # shellcheck source=reproduce/lib_glocfm.sh
 source "$(dirname "$0")/lib_glocfm.sh"
@@ -17,4 +17,5 @@ if data=$(outside captures || outside other); then
 fi
 
 every_method receivers=4 receivers=3
+run python -m glocfm.train --preset as-written --score receivers=4 receivers=3
 report python -m glocfm.figures table1

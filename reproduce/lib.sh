@@ -57,6 +57,7 @@ layout_of() {
     elif [[ -f $1 ]]; then echo rays
     elif holds "$1" gateway_info.yml; then echo nerf2
     elif holds "$1" Info_selected.txt; then echo chanformer
+    elif holds "$1" '*_slam_measurements*.mat'; then echo slam
     elif holds "$1" '*_e*[0-9].hdf5'; then echo raymobtime
     elif holds "$1" 'receivers.y*ml'; then echo captures
     else echo other

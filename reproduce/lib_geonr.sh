@@ -26,3 +26,22 @@ draw() {
     ((RUNS)) || find_raymobtime
     report python -m geonr_psw.figures "${SCRIPT#geonr_}" ${RAYMOBTIME:+--data "$RAYMOBTIME"}
 }
+
+# Prints the ChanFormer folder or, under --stored, the name of its predictions. Otherwise says so, and returns 1.
+chanformer() {
+    outside chanformer && return
+    [[ $REUSE == predictions && -z $QUICK ]] && echo chanformer && return
+    echo "Skipping ChanFormer: download github.com/WiSeCom-Lab/ChanFormer, and add --data PATH." >&2
+    return 1
+}
+
+# traced FILE COMMAND...: makes the script's ray table, unless it is there or the stored predictions will do.
+traced() {
+    [[ ! -e $1 && ($REUSE != predictions || -n $QUICK) ]] || return 0
+    if ! "$PYTHON" -c 'from common.raytracer import check_sionna_version as check; check()' 2>/dev/null; then
+        [[ -n $QUICK ]] || fail "$SCRIPT needs Sionna RT; see docs/reproducing.md, or add --stored"
+        echo "Skipping $SCRIPT, which needs Sionna RT." >&2
+        exit
+    fi
+    "${@:2}"
+}

@@ -40,9 +40,9 @@ class Geometry(Baseline):
         splits = Splits(config)
         self.station, (self.free_clock, self.free_heading) = splits.station, splits.free_offsets
         self.usual_range = np.median(np.linalg.norm(splits.training.position - splits.transmitter, axis=1))
-        self.noise = ROUNDING if are_exact(splits.validation.rays).all() else ESTIMATED
-        if self.free_clock or self.free_heading:
-            self.noise = replace(ESTIMATED, clock=self.usual_range) if self.free_clock else ESTIMATED
+        # A grid of headings is too coarse for exact rays' tolerances.
+        noise = ROUNDING if are_exact(splits.validation.rays).all() and not self.free_heading else ESTIMATED
+        self.noise = replace(noise, clock=self.usual_range) if self.free_clock else noise
         self.register_buffer("outlier_cost", torch.ones(1))
 
     def estimate(self, links: Links) -> tuple[np.ndarray, np.ndarray]:

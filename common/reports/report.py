@@ -17,6 +17,7 @@ from common.reports.markup import escape_latex, lay_out
 from common.reports.results import Result, read_manifest
 
 COLUMNS = ["dataset", "split", "method", "setting", "metric", "value", "low", "high", "n"]
+SEED_HEADER = ["Each seed", "Mean (95% interval)", "Highest less lowest"]
 QUICK = "QUICK RUN at toy size: it checks the code, and its figures mean nothing."
 # (dataset, split, method, setting, metric) → the published figure and the dataset it was measured on.
 Published = Callable[[str, str, str, str, str], tuple[float, str] | None]
@@ -74,6 +75,12 @@ class Report:
             return ""
         value, low, high = (number(x, metric, digits) for x in self.measure(result, metric))
         return f"{value} ({low}–{high})" if interval else value
+
+    def seed_cells(self, result: Result, digits: int) -> list[str]:
+        """Under SEED_HEADER."""
+        means = [table["error"].mean() for table in result.tables]
+        each, spread = ", ".join(f"{mean:.{digits}f}" for mean in means), f"{np.ptp(means):.{digits}f}"
+        return [each, self.cell(result, "mean", digits, interval=True), spread]
 
     def radius_cells(self, result: Result) -> list[str]:
         """radius90's coverage and pinball loss, then the loss of the errors' own 90th percentile."""

@@ -24,7 +24,7 @@ from geonr_psw.dataset.links import (
     wrap,
 )
 
-SAMPLE, RESECTED, TRIPLES = 2000, 400, 500
+SAMPLE, RESECTED, TRIPLES, REWEIGHTINGS = 2000, 400, 500, 10
 BEARING_RAD = np.radians(3)  # within which a departure points at its receiver
 SIMPLER_FIT, FEWEST_DIRECT = (
     0.8,
@@ -40,11 +40,14 @@ class Station:
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
     """From the frame of the departure angles to the site's."""
 
-    def misfit(self, departure: np.ndarray, position: np.ndarray) -> np.ndarray:
-        """(M,): the angle by which each departure (M, 3) misses its receiver."""
+    def residual(self, departure: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """(M, 3): each departure (M, 3), less the direction to its receiver."""
         towards = position - self.position
-        towards /= np.linalg.norm(towards, axis=1, keepdims=True) + 1e-9
-        return np.linalg.norm(departure @ self.rotation.T - towards, axis=1)
+        return departure @ self.rotation.T - towards / (np.linalg.norm(towards, axis=1, keepdims=True) + 1e-9)
+
+    def misfit(self, departure: np.ndarray, position: np.ndarray) -> np.ndarray:
+        """(M,), in radians."""
+        return np.linalg.norm(self.residual(departure, position), axis=1)
 
     def explains(self, departure: np.ndarray, position: np.ndarray) -> float:
         """About how many of these rays are direct."""
@@ -120,10 +123,16 @@ def adjust(station: Station, rays: np.ndarray, position: np.ndarray, turning: bo
         turn = Rotation.from_rotvec(axes * change[3:] / 100).as_matrix()  # about as costly as a metre
         return Station(station.position + change[:3], turn @ station.rotation)
 
-    def misfit(change: np.ndarray) -> np.ndarray:
-        return moved(change).misfit(departure, position)
+    def weighted(change: np.ndarray) -> np.ndarray:
+        return (weight[:, None] * moved(change).residual(departure, position)).ravel()
 
-    return moved(least_squares(misfit, np.zeros(6), loss="arctan", f_scale=BEARING_RAD, max_nfev=60).x)
+    change, scale = np.zeros(6), BEARING_RAD
+    for _ in range(REWEIGHTINGS):
+        misfit = moved(change).misfit(departure, position)
+        weight = 1 / (1 + (misfit / scale) ** 2)
+        change = least_squares(weighted, change, max_nfev=3).x
+        scale = np.clip(3 * np.quantile(misfit, 0.25), 1e-5, BEARING_RAD)  # the direct rays' own scatter
+    return moved(change)
 
 
 def find_station(links: Links) -> Station:

@@ -21,6 +21,7 @@ OF_RUNS |= dict.fromkeys(
     ["table5", "table6", "table7", "ladder", "plus_ablation", "tuning", "idea"], "sweep_tables"
 )
 OF_RUNS |= {f"fig{n}": "result_figures" for n in range(7, 13)}
+OF_RUNS |= dict.fromkeys(["seeds", "unknowns", "measured", "map", "stations"], "site_tables")
 CAVEAT = (
     "`streets` is this project's own simulation, not Raymobtime s007. Figures marked as the paper's were "
     "measured on s007, so they are a reference and not a like-for-like comparison."
@@ -32,7 +33,7 @@ class Options:
     """Draw one of the paper's tables or figures."""
 
     name: Positional[str]
-    """table1 to table7, fig2 to fig12, ladder, plus_ablation, tuning or idea."""
+    """What follows geonr_ in the name of a script in reproduce/, such as table4 or fig2."""
     manifest: Path | None = None
     """The runs, as listed by the train commands' --manifest."""
     data: Path | None = None
@@ -52,7 +53,8 @@ def main(options: Options) -> None:
     module = (OF_DATA | OF_RUNS).get(options.name)
     if not module:
         raise InputError(f"{options.name}: choose one of {', '.join(OF_DATA | OF_RUNS)}")
-    draw = getattr(importlib.import_module(f"geonr_psw.figures.{module}"), options.name)
+    drawings = importlib.import_module(f"geonr_psw.figures.{module}")
+    draw = getattr(drawings, "TABLES", vars(drawings))[options.name]
     report = Report(f"geonr_{options.name}", options.manifest, options.out, partial(published, options.name))
     if options.predictions:
         splits = open_splits(None, options.band, options.impairment)
@@ -62,9 +64,12 @@ def main(options: Options) -> None:
             draw(report, root)
     elif not report.results:
         raise InputError(f"{options.name} needs runs: use bash reproduce/geonr_{options.name}.sh")
-    for dataset in dict.fromkeys(result.dataset for result in report.results):
-        draw(report, dataset)
-    report.text(CAVEAT)
+    if module == "site_tables":  # each spans its datasets, and has no figure of the paper's
+        draw(report)
+    else:
+        for dataset in dict.fromkeys(result.dataset for result in report.results):
+            draw(report, dataset)
+        report.text(CAVEAT)
     report.write(options.quick and options.name in OF_RUNS)
 
 

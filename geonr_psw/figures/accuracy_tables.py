@@ -9,7 +9,17 @@ from common import runs
 from common.reports.entries import write_errors
 from common.reports.report import Report
 from common.reports.results import Result
-from geonr_psw.figures.cells import LONG, PAPER, PLUS, RAYS, beside_paper, budget, headings, method_of
+from geonr_psw.figures.cells import (
+    DISTANCE_LOSS,
+    LONG,
+    PAPER,
+    PLUS,
+    RAYS,
+    beside_paper,
+    budget,
+    headings,
+    method_of,
+)
 from geonr_psw.figures.published import BANDS, METRICS
 
 BOTH_SPLITS = [*headings(METRICS, "Val"), *headings(METRICS, "Test")]
@@ -50,15 +60,17 @@ def table3(report: Report, dataset: str) -> None:
     report.table(
         f"60 GHz → 2.8 GHz on {dataset}, by whether 60 GHz reaches the link: mean test error in metres",
         ["Method", "Rays", "Reached", "Not reached", "Share not reached"],
-        [by_coverage(report, result) for result in across],
+        [
+            by_coverage(report, result, report.select(dataset=dataset, split="test", band="60")[0])
+            for result in across
+        ],
     )
     report.text(budget(report.select(dataset=dataset)))
 
 
-def by_coverage(report: Report, result: Result) -> list[str]:
+def by_coverage(report: Report, result: Result, reached: Result) -> list[str]:
     """Where the training band has no signal, a model has no labels either."""
-    reached = report.select(dataset=result.dataset, split="test", band="60")[0].tables[0]
-    places = set(map(tuple, reached[runs.TRUTH].to_numpy()))
+    places = set(map(tuple, reached.tables[0][runs.TRUTH].to_numpy()))
     flags = np.array([tuple(place) in places for place in result.tables[0][runs.TRUTH].to_numpy()], int)
     marked = replace(result, tables=[table.assign(reached=flags) for table in result.tables])
     means = [report.cell(marked.subset("reached", flag), "mean", 2) for flag in (1, 0)]
@@ -70,7 +82,7 @@ def table4(report: Report, dataset: str) -> None:
     rows = [
         [f"{band} GHz", method, *both_splits(report, method, dataset, band=band, impairment=None)]
         for band in filter(None, bands)
-        for method in ("MLP", "GNN", "CNN", "kNN", PAPER, LONG)
+        for method in ("MLP", "GNN", "CNN", "kNN", PAPER, LONG, DISTANCE_LOSS)
         if report.select(method, dataset, band=band)
     ]
     report.table(
@@ -89,6 +101,7 @@ def table4(report: Report, dataset: str) -> None:
         [
             "Setting",
             "Coverage (95% interval)",
+            "Of blocked links",
             "Median radius (m)",
             "Pinball loss (m)",
             "Best constant radius's loss (m)",
@@ -118,4 +131,10 @@ def calibration(report: Report, result: Result) -> list[str]:
     radius = np.concatenate([table["radius90"] for table in result.tables])
     setting = ", ".join(f"{key}={value}" for key, value in sorted(result.setting.items()))
     coverage, *losses = report.radius_cells(result)
-    return [setting or "exact", coverage, f"{np.median(radius):.3f}", *losses]
+    return [
+        setting or "exact",
+        coverage,
+        report.cell(result.subset("los", 0), "coverage90"),
+        f"{np.median(radius):.3f}",
+        *losses,
+    ]

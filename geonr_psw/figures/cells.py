@@ -6,7 +6,7 @@ from common.reports.report import Report
 from common.reports.results import Result
 
 PAPER, PLUS = "GeoNR-PSW", "GeoNR-PSW+"
-LONG = "GeoNR-PSW, 171 epochs"
+LONG, DISTANCE_LOSS = "GeoNR-PSW, 171 epochs", "GeoNR-PSW, distance loss, 9 epochs"
 HEADINGS = {"mean": "Mean", "median": "Median", "rmse": "RMSE", "p90": "P90", "max": "Max"}
 SPLIT_NAMES = {"val": "validation", "test": "test"}
 RAYS = {None: "exact", "estimated": "estimated"}

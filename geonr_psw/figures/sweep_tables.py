@@ -78,15 +78,17 @@ def table6(report: Report, dataset: str) -> None:
             labels = result.setting.get("labels", "1") + (
                 ", self-trained" if "self_training" in result.setting else ""
             )
-            lines.append([f"{result.setting['band']} GHz", labels, *cells])
+            lines.append([method_of(result.records[0]), f"{result.setting['band']} GHz", labels, *cells])
         return lines
 
     header = ["Band", "Labels", *headings(TABLE_6_METRICS, "Val"), *headings(TABLE_6_METRICS, "Test")]
     report.table(
-        f"Table 6 on {dataset}: GeoNR-PSW's error in metres [the paper's]", header, rows(PAPER, None)
+        f"Table 6 on {dataset}: GeoNR-PSW's error in metres [the paper's]",
+        header,
+        [row[1:] for row in rows(PAPER, None)],
     )
     additions = [
-        [method_of(report.select(method, dataset)[0].records[0]), RAYS[impairment], *row]
+        [row[0], RAYS[impairment], *row[1:]]
         for method, impairment in ((PLUS, None), (PAPER, "estimated"), (PLUS, "estimated"))
         for row in rows(method, impairment)
     ]

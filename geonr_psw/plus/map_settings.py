@@ -24,6 +24,7 @@ FEWEST_FITS = 600
 MIXING_RIDGE = 5.0  # in links' worth of error, so that a few links leave the mixing near its default
 CLEAR_GAIN = 0.75  # of the mean error on exact rays, which a few links decide
 PLACE_ERRORS_M, SWERVES_M_S2 = (0.2, 0.5, 1.5), (0.3, 1.0, 3.0)
+SEARCH_COSTS, SEARCH_HARM = (6.0, 9.0, 14.0, 20.0), 1.02
 FEWEST_OF_A_KIND, RESAMPLES, CONFIDENCE = 50, 100, 0.8
 
 
@@ -102,12 +103,19 @@ def calibrate_map(model: MappedPlus, splits: Splits, folds: Folds) -> None:
         lambda: errors(model.look(links.rays, search)),
     )
     # A few validation drives may all have been lucky, and then a sparse survey would refuse good files.
+    first_look = model.look(links.rays, search)
     fits = (
-        model.look(links.rays, search).fit,
+        first_look.fit,
         *held_out_fits(model, splits, folds, FEWEST_FITS - len(splits.validation)),
     )
     model.usual_fit[:] = torch.from_numpy(np.quantile(np.concatenate(fits), FIT_LEVELS))
-    alone = replace(model.posterior(links.rays), free=False)
+    # Where chance likenesses are common, a second look must gain more to be believed.
+    bearable = SEARCH_HARM * errors(first_look).mean()
+    for cost in SEARCH_COSTS:
+        model.search_cost[:] = cost
+        alone = replace(model.posterior(links.rays), free=False)
+        if errors(alone).mean() <= bearable:
+            break
     choose(model.swerve_m_s2, SWERVES_M_S2, lambda: errors(model.follow(links, alone)))
     calibrate_radii(model, links, alone, TIED)
     calibrate_radii(model, links, model.look(links.rays, search=True), FREE)

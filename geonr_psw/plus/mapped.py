@@ -41,8 +41,8 @@ PLACES, FEW_PLACES, TIGHT_GUESS_M = 56, 20, 1.2  # a tight guess needs few
 GUESS_FLOOR_M = 0.5  # added to the guess's deviation, since places are about twice that apart
 NODE_ERROR_M = 3.0
 FAR_OFF = 3  # deviations of a clock or a heading, beyond what the network has seen
-SAMPLE, FEWEST_FOR_A_TREND, FREE_SHARE = 32, 4, 0.3
-SEARCH_COST, SEARCH_TEMPERATURE = 6.0, 2.0  # in evidence, of a second look against the first
+SAMPLE, FEWEST_FOR_A_TREND, FREE_SHARE, FREE_GAIN = 32, 4, 0.3, 6.0
+SEARCH_TEMPERATURE = 2.0  # in evidence
 SEARCH_FIT = 0.7  # of a low usual fit; a search that finds less has found a chance likeness
 LEAST_DOUBT_M, DOUBT_SCALES = (
     10.0,
@@ -57,6 +57,7 @@ SETTINGS = {
     "place_error_m": [0.3],
     "usual_fit": [0.0, 0.0],
     "radius_factors": np.ones((3, 2, 2)),  # by kind, by tracking, and by whether the first ray looks direct
+    "search_cost": [6.0],  # in evidence, of a second look against the first
     "swerve_m_s2": [1.0],
     "station_rotation": np.eye(3),
     "always_free": [0.0],  # whether the training links' clocks or headings were far off
@@ -71,6 +72,7 @@ class MappedPlus(GeoNRPSWPlus):
     place_error_m: torch.Tensor
     usual_fit: torch.Tensor
     radius_factors: torch.Tensor
+    search_cost: torch.Tensor
     swerve_m_s2: torch.Tensor
     station_rotation: torch.Tensor
     always_free: torch.Tensor
@@ -85,13 +87,10 @@ class MappedPlus(GeoNRPSWPlus):
             self.register_buffer(name, torch.tensor(value).float())
 
     def migrate(self, state: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """The first radio maps had one radius factor alone and one tracked, and knew no turned station."""
+        """The first radio maps had one radius factor alone and one tracked, and fewer settings."""
         if "map_radius_factors" not in state:
             return state
-        state = {
-            name: getattr(self, name).clone()
-            for name in ("radius_factors", "station_rotation", "always_free")
-        } | state
+        state = {name: getattr(self, name).clone() for name in SETTINGS} | state
         state["radius_factors"][[TIED, FREE]] = state.pop("map_radius_factors")[:, None]
         return state
 
@@ -197,7 +196,7 @@ class MappedPlus(GeoNRPSWPlus):
         # A sparse survey fits its links unevenly, and there a search gains more by chance.
         low, median = self.usual_fit.tolist()
         gain = (self.look(rays, search=True).fit - self.look(rays, search=False).fit) * count_rays(rays)
-        return gain.mean() * median > SEARCH_COST * (median - low)
+        return gain.mean() * median > FREE_GAIN * (median - low)
 
     def posterior(self, rays: np.ndarray) -> Posterior:
         if self.has_free_offsets(rays):
@@ -208,7 +207,7 @@ class MappedPlus(GeoNRPSWPlus):
         if again.any():
             second = self.look(rays[again], search=True)
             count = count_rays(rays[again])
-            second.fit[:] -= SEARCH_COST / count * ~unheeded[again]
+            second.fit[:] -= self.search_cost.item() / count * ~unheeded[again]
             gain = (second.fit - first.fit[again]) * count
             share = expit(gain / SEARCH_TEMPERATURE) * (second.fit > SEARCH_FIT * self.usual_fit[0].item())
             first.put(again, first[again].blended(second, np.where(unheeded[again], 1, share)))

@@ -7,7 +7,7 @@ from typing import Protocol
 from common.errors import InputError
 from common.files.hashes import digest
 from geonr_psw.dataset.links import Links
-from geonr_psw.readers import chanformer, ray_table, raymobtime
+from geonr_psw.readers import chanformer, deep_mimo, ray_table, raymobtime
 
 
 class Reader(Protocol):
@@ -25,7 +25,7 @@ class Reader(Protocol):
     def read(self, path: Path, band_ghz: float) -> Links: ...
 
 
-READERS: tuple[Reader, ...] = (ray_table, raymobtime, chanformer)
+READERS: tuple[Reader, ...] = (ray_table, deep_mimo, raymobtime, chanformer)
 
 
 def reader_of(path: Path) -> Reader:
@@ -36,7 +36,7 @@ def reader_of(path: Path) -> Reader:
             return reader
     raise InputError(
         f"{path}: not a ray table, and holds no known dataset's files, "
-        "such as Raymobtime's *_e0.hdf5 or ChanFormer's Info_selected.txt"
+        "such as Raymobtime's *_e0.hdf5, ChanFormer's Info_selected.txt or DeepMIMO's params.json"
     )
 
 

@@ -1,8 +1,6 @@
 """Tables that the paper doesn't have."""
 
-import numpy as np
-
-from common.reports.report import Report, training_minutes
+from common.reports.report import SEED_HEADER, Report, training_minutes
 from common.reports.results import Result
 from glocfm.figures.tables import (
     ERRORS,
@@ -71,20 +69,24 @@ def ablation(report: Report) -> None:
 
 
 def seeds(report: Report) -> None:
-    report.text("GLocFM's mean 3D error in metres on this project's test rooms, for each training seed.")
+    report.text("Mean 3D error in metres on this project's test rooms, for each training seed.")
+    results = sorted(report.results, key=lambda result: result.setting["receivers"], reverse=True)
     rows = [
         [
+            result.method,
             result.setting["receivers"],
-            *(f"{table['error'].mean():.4f}" for table in result.tables),
-            report.cell(result, "mean", 4, interval=True),
-            f"{np.std([table['error'].mean() for table in result.tables], ddof=1):.4f}",
+            *report.seed_cells(result, 4),
+            report.select("GLocFM", receivers=result.setting["receivers"])[0].change_from(result),
         ]
-        for result in report.results
+        for result in results
     ]
-    names = [f"Seed {record['config']['seed']}" for record in report.results[0].records]
-    report.table("Seeds", ["Receivers", *names, "Mean (95% interval)", "Standard deviation"], rows)
-    rows = [[name, *training_minutes(record)] for name, record in zip(names, report.results[0].records)]
-    report.table("Training time", ["Run", "Minutes", "Core-minutes"], rows)
+    report.table("Seeds", ["Method", "Receivers", *SEED_HEADER, "GLocFM's mean against it"], rows)
+    rows = [
+        [result.method, record["config"]["seed"], *training_minutes(record)]
+        for result in report.select(receivers=4)
+        for record in result.records
+    ]
+    report.table("Training time", ["Method", "Seed", "Minutes", "Core-minutes"], rows)
 
 
 def tuning(report: Report) -> None:

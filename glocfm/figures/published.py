@@ -25,7 +25,15 @@ FIGURES = {
     ("nerf2", "GLocFM", "labels=0.25", "mean"): 0.1304,
     ("nerf2", "GLocFM", "labels=0.25", "within_0.1"): 0.673,
 }
-PAPER_METHODS = ("Wi-GATr", "LocGPT AoA-only", "LocGPT delay-AoA", "iArk", "DLoc", "GLocFM")
+PAPER_METHODS = (
+    "Wi-GATr",
+    "LocGPT AoA-only",
+    "LocGPT delay-AoA",
+    "iArk",
+    "DLoc",
+    "GLocFM",
+    "GLocFM as written",
+)
 
 
 def published(dataset: str, split: str, method: str, setting: str, metric: str) -> tuple[float, str] | None:

@@ -131,7 +131,7 @@ def table3(report: Report) -> None:
     header = ["Variant", *ERRORS, "Change in the mean", "Paper's mean", "Parameters", "GFLOP"]
     for title, schedule in (
         ("Table 3, on the schedule of Table 1", None),
-        ("Our addition: Eq. 16–19 as written, on an eighth of that schedule", "short"),
+        ("Our addition: what each departure from Eq. 16–19 buys, on an eighth of that schedule", "short"),
     ):
         results = report.select(schedule=schedule)
         rows = [
@@ -146,7 +146,4 @@ def table3(report: Report) -> None:
             for result in results
         ]
         report.table(title, header, rows)
-    report.text(
-        "The last block's reference has batches of 128, and the model as written of 16, which alone raises the error."
-    )
     report.text("GFLOP counts the matrix products of one fix in a new room.")

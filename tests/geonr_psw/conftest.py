@@ -24,6 +24,21 @@ def toy(tmp_path):
 
 
 @pytest.fixture
+def brief(toy):
+    """Makes options for GeoNR-PSW+ with a small network and few steps, but a radio map of every link."""
+
+    def make(data, **changes):
+        config = toy("plus", data=data, **changes)
+        plus, schedule = (
+            replace(config.plus, width=16, rounds=2),
+            replace(config.schedule, steps=150, validations=1),
+        )
+        return replace(config, quick=False, batch_size=32, plus=plus, schedule=schedule)
+
+    return make
+
+
+@pytest.fixture
 def chanformer():
     path = Path(os.environ.get("OUTSIDE_DATA", "absent")) / "chanformer"
     if not path.is_dir():

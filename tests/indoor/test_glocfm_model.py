@@ -56,6 +56,22 @@ def test_shipped_weights_equal_the_plain_equations_without_pruning(room):
     assert_same_as_plain(model, room, 2)
 
 
+@pytest.mark.parametrize("config", [SMALL, AS_WRITTEN])
+def test_the_sampled_gradient_averages_to_the_true_one(room, config):
+    model = stirred(config)
+    batch = batch_for(model, room)
+    prepared = model.prepare(batch.scene)
+
+    def gradient(candidates):
+        model.scorer.config = replace(config, gradient_candidates=candidates)
+        loss = (model(prepared, batch.channels).position - batch.positions).square().mean()
+        parts = torch.autograd.grad(loss, list(model.parameters()), retain_graph=True, allow_unused=True)
+        return torch.cat([part.flatten() for part in parts if part is not None])
+
+    true, draws = gradient(0), torch.stack([gradient(8) for _ in range(40)])
+    assert (draws.mean(0) - true).norm() < 0.3 * (draws - true).norm(dim=1).mean()  # the root of 1/40 is 0.16
+
+
 @pytest.mark.parametrize("config", [replace(SMALL, shortlist=24), AS_WRITTEN])
 def test_every_learned_part_gets_a_gradient_from_eq_20(room, config):
     model = GLocFM(config)

@@ -26,6 +26,7 @@ from geonr_psw.dataset.links import (
 
 SAMPLE, RESECTED, TRIPLES, REWEIGHTINGS = 2000, 400, 500, 10
 BEARING_RAD = np.radians(3)  # within which a departure points at its receiver
+FINEST_RAD = 1e-3
 SIMPLER_FIT, FEWEST_DIRECT = (
     0.8,
     5,
@@ -49,9 +50,9 @@ class Station:
         """(M,), in radians."""
         return np.linalg.norm(self.residual(departure, position), axis=1)
 
-    def explains(self, departure: np.ndarray, position: np.ndarray) -> float:
+    def explains(self, departure: np.ndarray, position: np.ndarray, scatter: float = BEARING_RAD) -> float:
         """About how many of these rays are direct."""
-        return float(np.exp(-((self.misfit(departure, position) / BEARING_RAD) ** 2)).sum())
+        return float(np.exp(-((self.misfit(departure, position) / scatter) ** 2)).sum())
 
     @property
     def turn_deg(self) -> float:
@@ -115,6 +116,11 @@ def resect(rays: np.ndarray, position: np.ndarray) -> Station:
     return adjust(Station(np.array(start), rotation_matrix([turn[best], 0, 0])), rays, position, turning=True)
 
 
+def scatter_of(misfit: np.ndarray) -> float:
+    """The angle within which the direct rays lie, if a good part of these are direct."""
+    return float(np.clip(3 * np.quantile(misfit, 0.25), FINEST_RAD, BEARING_RAD))
+
+
 def adjust(station: Station, rays: np.ndarray, position: np.ndarray, turning: bool) -> Station:
     """The robust least-squares fit of the departure angles, from a start nearby."""
     departure, axes = directions(rays)[0], turning * np.array([not are_level(rays)] * 2 + [True])
@@ -131,7 +137,7 @@ def adjust(station: Station, rays: np.ndarray, position: np.ndarray, turning: bo
         misfit = moved(change).misfit(departure, position)
         weight = 1 / (1 + (misfit / scale) ** 2)
         change = least_squares(weighted, change, max_nfev=3).x
-        scale = np.clip(3 * np.quantile(misfit, 0.25), 1e-5, BEARING_RAD)  # the direct rays' own scatter
+        scale = scatter_of(misfit)
     return moved(change)
 
 
@@ -144,7 +150,9 @@ def find_station(links: Links) -> Station:
     turned = resect(rays, position)
     unturned = adjust(replace(turned, rotation=np.eye(3)), rays, position, turning=False)
     accounts = [Station(meeting_point(rays, position)), unturned, turned]
-    explained = np.array([station.explains(directions(rays)[0], position) for station in accounts])
+    departure = directions(rays)[0]
+    scatter = scatter_of(turned.misfit(departure, position))
+    explained = np.array([station.explains(departure, position, scatter) for station in accounts])
     enough = SIMPLER_FIT * explained.max() * (explained.max() >= FEWEST_DIRECT)
     return accounts[np.argmax(explained >= enough)]
 

@@ -43,8 +43,8 @@ class Checkpoint:
             )
         if len(known) > 1 and not links.stations:
             raise InputError(f"{source}: needs a station column, since the model knows {', '.join(known)}")
-        level = self.record.get("level", False)
-        if links.heard.any() and are_level(links.rays) and not level:
+        level = self.record.get("level")  # earlier records don't say
+        if links.heard.any() and are_level(links.rays) and level is False:
             raise InputError(f"{source}: has no zenith angles, but the model was trained with them")
 
         def change(rays: np.ndarray) -> np.ndarray:

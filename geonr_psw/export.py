@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -79,6 +79,7 @@ def main(options: Options) -> None:
         raise InputError("--links must be positive")
     splits = open_splits(options.data, options.band, options.impairment, options.rays)
     links = splits.scored(options.split)[: options.links]
+    links = replace(links, from_map=links.from_map & False)  # they have a site's errors now
     # A ray table holds labels, and nothing tells one of ours from a user's own.
     write_csv(options.out, ray_table.to_frame(links), "%.12g", replace=False)
     say(f"Wrote {len(links)} links to {options.out}")

@@ -86,7 +86,10 @@ class Splits:
         """Of one station."""
         links = links[links.heard]
         if len(links) < FEWEST_LINKS:
-            raise InputError(f"{source}: needs at least {FEWEST_LINKS} links with rays and with x, y and z")
+            hint = "; leave it out with --stations" * bool(self.loaded.by_station)
+            raise InputError(
+                f"{source}: needs at least {FEWEST_LINKS} links with rays and with x, y and z{hint}"
+            )
         real, traced = links[~links.from_map], links[links.from_map]
         if len(real) >= FEWEST_LINKS:
             check_scale(real, source)

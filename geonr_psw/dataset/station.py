@@ -174,11 +174,12 @@ def offsets_if_direct(links: Links, station: Station) -> tuple[np.ndarray, np.nd
 def free_offsets(links: Links, station: Station) -> tuple[bool, bool]:
     """Whether the links' clocks, and their headings, are too far off to say anything of the position."""
     clock, heading, direct = offsets_if_direct(links, station)
+    relative = links.heard.any() and not first_arrivals(links.rays[links.heard])[:, LENGTH].any()
     if not direct.any():
-        return False, False
+        return bool(relative), False
     distance = np.median(np.linalg.norm(links.position[direct] - station.position, axis=1))
     return (
-        bool(np.median(np.abs(clock[direct])) > min(FREE_CLOCK_M, FREE_CLOCK_SHARE * distance)),
+        bool(relative or np.median(np.abs(clock[direct])) > min(FREE_CLOCK_M, FREE_CLOCK_SHARE * distance)),
         bool(np.median(np.abs(heading[direct])) > FREE_HEADING_RAD),
     )
 

@@ -25,6 +25,7 @@ MIXING_RIDGE = 5.0  # in links' worth of error, so that a few links leave the mi
 CLEAR_GAIN = 0.75  # of the mean error on exact rays, which a few links decide
 PLACE_ERRORS_M, SWERVES_M_S2 = (0.2, 0.5, 1.5), (0.3, 1.0, 3.0)
 SEARCH_COSTS, SEARCH_HARM = (6.0, 9.0, 14.0, 20.0), 1.02
+MAP_WIDENING, LABELS_THAT_HALVE = (1.45, 2.0), 150  # as on the streets' validation links
 FEWEST_OF_A_KIND, RESAMPLES, CONFIDENCE = 50, 100, 0.8
 
 
@@ -81,6 +82,14 @@ def radius_factors(links: Links, fixes: Fixes, kind: np.ndarray) -> torch.Tensor
     return torch.tensor([factor(rows | (rows.sum() < FEWEST_OF_A_KIND)) for rows in kinds])
 
 
+def map_widening(splits: Splits) -> torch.Tensor:
+    """(2, 1), alone and tracked. A map's errors last, and drawn ones don't, so its links give too small a radius."""
+    if not splits.validation.from_map.any():
+        return torch.ones(2, 1)
+    uncorrected = 1 / (1 + (~splits.training.from_map).sum() / LABELS_THAT_HALVE)
+    return 1 + uncorrected * (torch.tensor(MAP_WIDENING)[:, None] - 1)
+
+
 def calibrate_radii(model: MappedPlus, links: Links, alone: Posterior, kind: int) -> None:
     model.radius_factors[kind] = 1
     for tracked, posterior in enumerate((alone, model.follow(links, alone))):
@@ -119,6 +128,7 @@ def calibrate_map(model: MappedPlus, splits: Splits, folds: Folds) -> None:
     choose(model.swerve_m_s2, SWERVES_M_S2, lambda: errors(model.follow(links, alone)))
     calibrate_radii(model, links, alone, TIED)
     calibrate_radii(model, links, model.look(links.rays, search=True), FREE)
+    model.radius_factors *= map_widening(splits).to(model.origin.device)
     if model.traced and not model.always_free:
         decide_overruling(model, splits)
         calibrate_radii(model, splits.validation, model.posterior(splits.validation.rays), EXACT)

@@ -16,7 +16,7 @@ from geonr_psw.config import TrainConfig
 from geonr_psw.dataset.links import Links, are_exact
 from geonr_psw.dataset.splits import Splits
 from geonr_psw.method import Fixes, Method, choose
-from geonr_psw.plus.map_settings import radius_factors
+from geonr_psw.plus.map_settings import map_widening, radius_factors
 from geonr_psw.plus.map_training import estimated_validation
 from geonr_psw.plus.mapped import MappedPlus
 from geonr_psw.plus.posterior import LEVEL, Posterior
@@ -138,6 +138,7 @@ class SeveralStations(Method):
         for tracked, posterior in enumerate((alone, self.first.follow(links, alone))):
             fixes = self.conclude(posterior, count, bool(tracked))
             self.radius_factors[tracked] = radius_factors(links, fixes, count > 1)
+        self.radius_factors *= map_widening(splits).to(self.origin.device)
 
 
 def members_of(model: Method) -> dict[str, MappedPlus]:

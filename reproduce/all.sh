@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs every script, then writes one report that says how the figures differ from results/.
 # Run it again to resume. --list shows each script, what it needs and how long it takes.
-# Takes 5 minutes with --stored. Otherwise it trains for about 16 hours on two cores, and needs Sionna RT.
+# Takes 5 minutes with --stored. Otherwise it trains for about 19 hours on two cores, and needs Sionna RT.
 here=$(dirname "$0")
 scripts=("$here"/glocfm_*.sh "$here"/geonr_*.sh)
 if [[ ${1:-} == --list ]]; then
@@ -20,7 +20,7 @@ for path in ${DATA[@]+"${DATA[@]}"}; do
 done
 export PYTHON ALREADY_SET_UP=1 ALL_SCRIPTS=1
 [[ $REUSE == predictions || -n $QUICK ]] ||
-    echo "This trains for 16 hours or more on two cores, and needs Sionna RT. --stored takes 5 minutes." >&2
+    echo "This trains for 19 hours or more on two cores, and needs Sionna RT. --stored takes 5 minutes." >&2
 failed=()
 for script in "${scripts[@]}"; do
     echo "== $(basename "$script")" >&2

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# GeoNR-PSW Table 4: all methods, on exact and estimated rays. 15 minutes, for its one short training; ChanFormer adds 2 hours.
+# GeoNR-PSW Table 4: all methods, on exact and estimated rays. 3 minutes from shipped weights; ChanFormer adds 2 hours.
 # --predictions FILE adds your method; give the --band and --impairment that you exported (60, estimated).
 # shellcheck source=reproduce/lib_geonr.sh
 source "$(dirname "$0")/lib_geonr.sh"

@@ -16,8 +16,10 @@ with_and_without "Short run" --preset idea --score split=val
 with_and_without "Short run, no RF Transformer" --preset idea --score split=val --model.rf-layers 0
 # Whether a decision of ours starves the prior: its size and training, or the weight of weak taps in Eq. 15.
 cosine=(--preset idea --score split=val --model.no-learned-scoring)
+steps=800
+[[ -z $QUICK ]] || steps=2
 with_and_without "Short run, cosine" "${cosine[@]}"
-with_and_without "The same, 4× as wide and 8× as long" "${cosine[@]}" --priors.steps 800 --model.reflection-width 64
+with_and_without "The same, 4× as wide and 8× as long" "${cosine[@]}" --priors.steps $steps --model.reflection-width 64
 for exponent in 0.5 0.25; do
     with_and_without "The same, taps' power to the $exponent" "${cosine[@]}" --model.tap-exponent $exponent
 done

@@ -131,7 +131,7 @@ def test_hidden_labels_cannot_reach_plus_even_in_self_training(toy, tmp_path):
     moved.links = replace(splits.links, position=splits.links.position + 50 * hidden[:, None])
     for name, each in (("site", splits), ("moved", moved)):
         torch.manual_seed(0)
-        model, _ = train.train_plus(config, each, tmp_path / name)
+        model, _ = train.train_map(config, each, tmp_path / name)
         model.calibrate_radius(each)
         fixes.append(model.locate(splits.observed("test"), tracked=True))
     np.testing.assert_array_equal(fixes[0].position, fixes[1].position)

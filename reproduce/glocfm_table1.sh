@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GLocFM's Table 1: every method, with four receivers and with three.
-# Takes two minutes from shipped weights. --retrain takes 3 hours and needs Sionna RT.
+# Takes a minute from shipped weights. --retrain takes 3 hours and needs Sionna RT.
 # --predictions FILE adds your method, with four receivers.
 # shellcheck source=reproduce/lib_glocfm.sh
 source "$(dirname "$0")/lib_glocfm.sh"

@@ -56,7 +56,9 @@ def test_an_edit_outdates_the_runs_that_execute_it(fork, monkeypatch, file, old,
             "GLocFM": code.code_hash("glocfm.train", without=["train_plus"]),
             "GLocFM+": code.code_hash("glocfm.train", without=["train_paper"]),
             "DLoc": code.code_hash("baselines.indoor.train", "baselines.indoor.dloc"),
-            "GeoNR-PSW": code.code_hash("geonr_psw.train", without=["train_plus"]),
+            "GeoNR-PSW": code.code_hash(
+                "geonr_psw.train", without=["train_network", "train_map", "train_stations"]
+            ),
         }
 
     monkeypatch.setattr(code, "REPOSITORY", fork)
@@ -76,6 +78,7 @@ def test_a_table_follows_an_edit_and_gives_variants_and_new_baselines_their_own_
         "glocfm.train --preset paper --model.grid 3 --name Coarse",
         "baselines.indoor.train --method centroid.Centroid",
     ]
+    edit(table, "run python -m glocfm.train --preset as-written", "# ")
     edit(
         table,
         "every_method receivers=4 receivers=3",
@@ -112,7 +115,7 @@ def test_a_table_follows_an_edit_and_gives_variants_and_new_baselines_their_own_
     [
         (["table1.sh", "--data", "geonr_psw/example/site.csv"], "glocfm_table1 takes no rays data"),
         (["geonr_tuning.sh", "--data", "geonr_psw/data/streets"], "geonr_tuning takes no raymobtime data"),
-        (["table1.sh", "--retrain", "nothing"], "choose one of direct-path dloc"),
+        (["table1.sh", "--retrain", "nothing"], "choose one of as-written direct-path dloc"),
         (["glocfm_table3.sh", "--predictions", "mine.csv"], "only table1.sh and geonr_table4.sh"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Run folders that release 0.3.0 (commit 61d37c5) wrote, and the fixes that it gave with them."""
+"""Run folders that release 0.3.0 (commit 61d37c5) and the first radio map (b10f597) wrote, with their fixes."""
 
 import shutil
 import subprocess
@@ -39,6 +39,14 @@ def test_an_outdoor_run_gives_its_fixes_whatever_its_options_are_now_called(tmp_
     runs.write_record(run, record)
     expected = pd.read_csv(RELEASED / "site-fixes.csv")[FIX]
     np.testing.assert_allclose(locate(run, RAYS / "drive.csv")[FIX], expected, atol=5e-3)
+
+
+def test_a_run_of_the_first_radio_map_gives_its_fixes_and_no_smaller_radii():
+    expected = pd.read_csv(RELEASED / "mapped-site-fixes.csv")
+    fixes = locate(RELEASED / "mapped-site", RAYS / "drive.csv", tracking=False)
+    np.testing.assert_allclose(fixes[list("xyz")], expected[list("xyz")], atol=0.02)
+    widening = (fixes["radius90"] - expected["radius90"]).dropna()
+    assert widening.min() > -0.02 and widening.median() < 0.02
 
 
 def test_an_unfinished_run_resumes(tmp_path):

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from common.errors import InputError, reading
 from common.files.writing import atomic
 from geonr_psw.dataset.conventions import MISTAKES, Reading, as_written
-from geonr_psw.dataset.links import LENGTH, Links, directions
+from geonr_psw.dataset.links import LENGTH, Links, directions, have_relative_delays
 from geonr_psw.dataset.splits import Splits
 
 FILE = "familiar.safetensors"
@@ -69,7 +69,7 @@ def strangers(links: Links, folder: Path, source: Path | str) -> np.ndarray:
 def notes(links: Links, reach: list[float], folder: Path, source: Path | str) -> np.ndarray:
     """For links that have a ray, why each cannot be located, or nothing."""
     shortest = np.nanmin(links.rays[..., LENGTH], axis=1)
-    if not shortest.any():
+    if have_relative_delays(links.rays):
         raise InputError(
             f"{source}: times are relative to the first ray, which only a model with a radio map takes"
         )

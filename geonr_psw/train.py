@@ -104,7 +104,7 @@ def train_map(config: TrainConfig, given: Splits, folder: Path, prefix: str = ""
     )
     calibrate_map(model, splits, folds)
     model.station_rotation[:] = model.tensor(given.station.rotation)
-    if len(given.unlabelled) and (config.plus.self_training or splits.training.from_map.any()):
+    if (config.plus.self_training or splits.training.from_map.any()) and len(given.unlabelled):
         check_unlabelled(model, given)
         map_training.add_guessed_links(model, splits, given.unlabelled)
     return model, facts | {"station_turn_deg": round(given.station.turn_deg, 2)}

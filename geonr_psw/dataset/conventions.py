@@ -16,6 +16,7 @@ from geonr_psw.dataset.links import (
     are_level,
     directions,
     first_arrivals,
+    have_relative_delays,
     wrap,
 )
 from geonr_psw.dataset.station import (
@@ -86,9 +87,10 @@ def check_against_positions(links: Links, source: str) -> None:
     scatters_m = {message: scatter_m(read) for message, read in MISTAKES.items()}
     message = min(scatters_m, key=scatters_m.__getitem__)
     # A turned array or a free heading scatters the rays too, and then another reading may win by chance.
-    mended, _ = explained(MISTAKES[message], lambda *direct: Station(meeting_point(*direct)))
-    if scatters_m[message] < scatter_m(as_written) / 2 and mended > SIMPLER_FIT * given:
-        refuse(message)
+    if scatters_m[message] < scatter_m(as_written) / 2:
+        mended, _ = explained(MISTAKES[message], lambda *direct: Station(meeting_point(*direct)))
+        if mended > SIMPLER_FIT * given:
+            refuse(message)
 
     # Without times of flight, the angles must tell.
     swapped, *_, clockwise, compass = MISTAKES
@@ -103,8 +105,7 @@ def check_against_positions(links: Links, source: str) -> None:
 def check_scale(links: Links, source: str) -> None:
     """Two receivers cannot be further apart than their paths are long together."""
     extent = np.linalg.norm(np.subtract(*np.quantile(links.position, [0.99, 0.01], axis=0)))
-    shortest = first_arrivals(links.rays)[:, LENGTH]
-    lengths = shortest if shortest.any() else np.nanmax(links.rays[..., LENGTH], axis=1)  # relative delays
+    lengths = (np.nanmax if have_relative_delays(links.rays) else np.nanmin)(links.rays[..., LENGTH], axis=1)
     if not np.ptp(np.quantile(lengths, [0.25, 0.75])) / 200 < extent < 10 * np.abs(lengths).max():
         raise InputError(
             f"{source}: positions span {extent:.3g}, but paths are {np.median(lengths):.3g} m long; "
@@ -116,8 +117,9 @@ def check_against_map(real: Links, traced: Links, source: str) -> None:
     """Real links must lie in the map and, where it has line of sight, mostly leave its station towards them."""
     if are_level(real.rays):
         raise InputError(f"{source}: has no zenith angles, which a map's links need beside them")
-    distance, nearest = KDTree(traced.position).query(real.position)
-    spacing = np.median(KDTree(traced.position).query(traced.position, [2])[0])
+    tree = KDTree(traced.position)
+    distance, nearest = tree.query(real.position)
+    spacing = np.median(tree.query(traced.position, [2])[0])
     if distance.min() > NEAR_THE_MAP_M + spacing:
         raise InputError(
             f"{source}: its positions are {distance.min():,.0f} m or more from the map's; they must share one frame"

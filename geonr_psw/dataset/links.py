@@ -168,6 +168,11 @@ def first_arrivals(rays: np.ndarray) -> np.ndarray:
     return rays[np.arange(len(rays)), np.nan_to_num(rays[..., LENGTH], nan=np.inf).argmin(1)]
 
 
+def have_relative_delays(rays: np.ndarray) -> bool:
+    """Whether there are links, all with rays, and each one's first ray has no delay."""
+    return len(rays) > 0 and not first_arrivals(rays)[:, LENGTH].any()
+
+
 def strongest_first(rays: np.ndarray, count: int) -> np.ndarray:
     """(N, any number, 7) → (N, count, 7)."""
     order = np.argsort(-rays[..., POWER], axis=1, kind="stable")[:, :count]

@@ -20,6 +20,7 @@ from geonr_psw.dataset.links import (
     are_level,
     directions,
     first_arrivals,
+    have_relative_delays,
     turn_departures,
     wrap,
 )
@@ -27,10 +28,8 @@ from geonr_psw.dataset.links import (
 SAMPLE, RESECTED, TRIPLES, REWEIGHTINGS = 2000, 400, 500, 10
 BEARING_RAD = np.radians(3)  # within which a departure points at its receiver
 FINEST_RAD = 1e-3
-SIMPLER_FIT, FEWEST_DIRECT = (
-    0.8,
-    5,
-)  # a simpler account of the station stands if it explains this share as many
+SIMPLER_FIT = 0.8  # a simpler account of the station stands if it explains this share as many
+FEWEST_DIRECT = 5
 FREE_CLOCK_M, FREE_CLOCK_SHARE = 2 * ESTIMATED.clock, 0.25  # the median offset, and its share of the distance
 FREE_HEADING_RAD = 2 * ESTIMATED.heading
 
@@ -174,9 +173,9 @@ def offsets_if_direct(links: Links, station: Station) -> tuple[np.ndarray, np.nd
 def free_offsets(links: Links, station: Station) -> tuple[bool, bool]:
     """Whether the links' clocks, and their headings, are too far off to say anything of the position."""
     clock, heading, direct = offsets_if_direct(links, station)
-    relative = links.heard.any() and not first_arrivals(links.rays[links.heard])[:, LENGTH].any()
+    relative = have_relative_delays(links.rays[links.heard])
     if not direct.any():
-        return bool(relative), False
+        return relative, False
     distance = np.median(np.linalg.norm(links.position[direct] - station.position, axis=1))
     return (
         bool(relative or np.median(np.abs(clock[direct])) > min(FREE_CLOCK_M, FREE_CLOCK_SHARE * distance)),

@@ -16,10 +16,8 @@ from geonr_psw.plus.neighbours import compare, nearest
 NEIGHBOURS, COMPARED_RAYS = 8, 14
 EXACT_PRIOR = 0.01  # of a receiver's deviations
 USUAL_EVIDENCE, LEAST_EVIDENCE = 30.0, 8.0
-WAVE_SHARE, WAVE_M = (
-    0.1,
-    3.0,
-)  # a wave takes this share of the links that are left, and all that are this near
+# A wave takes this share of the links that are left, and all that are this near.
+WAVE_SHARE, WAVE_M = 0.1, 3.0
 
 
 def align(rays: np.ndarray, position: np.ndarray, exact: np.ndarray) -> np.ndarray:

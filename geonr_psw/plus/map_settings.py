@@ -100,7 +100,7 @@ def calibrate_radii(model: MappedPlus, links: Links, alone: Posterior, kind: int
 
 
 def calibrate_map(model: MappedPlus, splits: Splits, folds: Folds) -> None:
-    links, search = estimated_validation(model, splits), bool(model.traced or model.always_free)
+    links, search = estimated_validation(model, splits), model.starts_from_search
 
     def errors(posterior: Posterior) -> np.ndarray:
         return np.linalg.norm(model.summarise(posterior)[0] - links.position, axis=1)
@@ -127,7 +127,7 @@ def calibrate_map(model: MappedPlus, splits: Splits, folds: Folds) -> None:
             break
     choose(model.swerve_m_s2, SWERVES_M_S2, lambda: errors(model.follow(links, alone)))
     calibrate_radii(model, links, alone, TIED)
-    calibrate_radii(model, links, model.look(links.rays, search=True), FREE)
+    calibrate_radii(model, links, first_look if search else model.look(links.rays, search=True), FREE)
     model.radius_factors *= map_widening(splits).to(model.origin.device)
     if model.traced and not model.always_free:
         decide_overruling(model, splits)

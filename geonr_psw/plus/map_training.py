@@ -141,7 +141,7 @@ def scorer_validator(model: MappedPlus, splits: Splits) -> Callable[[], dict[str
     links = estimated_validation(model, splits)[: len(splits.validation)]
 
     def validate() -> dict[str, float]:
-        position, _ = model.summarise(model.look(links.rays, bool(model.traced or model.always_free)))
+        position, _ = model.summarise(model.look(links.rays, model.starts_from_search))
         return error_summary(np.linalg.norm(position - links.position, axis=1))
 
     return validate

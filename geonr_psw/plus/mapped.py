@@ -19,11 +19,11 @@ from geonr_psw.config import TrainConfig
 from geonr_psw.dataset.impairments import ESTIMATED
 from geonr_psw.dataset.links import (
     AOD_AZIMUTH,
-    LENGTH,
     POWER,
     Links,
     are_exact,
     first_arrivals,
+    have_relative_delays,
     turn_departures,
     without_offsets,
     wrap,
@@ -44,10 +44,8 @@ FAR_OFF = 3  # deviations of a clock or a heading, beyond what the network has s
 SAMPLE, FEWEST_FOR_A_TREND, FREE_SHARE, FREE_GAIN = 32, 4, 0.3, 6.0
 SEARCH_TEMPERATURE = 2.0  # in evidence
 SEARCH_FIT = 0.7  # of a low usual fit; a search that finds less has found a chance likeness
-LEAST_DOUBT_M, DOUBT_SCALES = (
-    10.0,
-    4.0,
-)  # added to the spread as the fit falls below the usual, and to nothing
+LEAST_DOUBT_M = 10.0  # added to the spread once the fit is below the usual
+DOUBT_SCALES = 4.0  # of the site, added as the fit falls to nothing
 DISPUTE_RADII = 2  # beyond which the map disputes the fix of an exact link
 CONFIRMED_M = 0.01  # a radius that only an exact direct ray gives, which the map may widen but not overrule
 FIT_LEVELS = (0.1, 0.5)  # the quantiles of the validation links' fit that `usual_fit` holds
@@ -101,6 +99,16 @@ class MappedPlus(GeoNRPSWPlus):
     @cached_property
     def map(self) -> RadioMap:
         return RadioMap.unpack(self.packed_map)
+
+    @property
+    def low_fit(self) -> float:
+        """The fit that nine in ten validation links exceed, kept positive so that it can divide."""
+        return max(self.usual_fit[0].item(), 1e-3)
+
+    @property
+    def starts_from_search(self) -> bool:
+        """Whether the network alone cannot guess the position of a link with a receiver's errors."""
+        return bool(self.traced or self.always_free)
 
     def set_map(self, radio_map: RadioMap) -> None:
         self.packed_map = radio_map.pack().to(self.origin.device)
@@ -183,7 +191,7 @@ class MappedPlus(GeoNRPSWPlus):
 
     def has_free_offsets(self, rays: np.ndarray) -> bool:
         """Whether many of these links have a clock or a heading that is far off."""
-        if self.always_free or not first_arrivals(rays)[:, LENGTH].any():
+        if self.always_free or have_relative_delays(rays):
             return True
         rays = sample(rays)
         found = self.map.search(rays)
@@ -221,7 +229,7 @@ class MappedPlus(GeoNRPSWPlus):
     def summarise(self, posterior: Posterior) -> tuple[np.ndarray, np.ndarray]:
         """Positions (N, 3) on the site, and spreads that widen as the fit falls below the usual."""
         position = posterior.median()
-        shortfall = (1 - posterior.fit / max(self.usual_fit[0].item(), 1e-3)).clip(0, 1)
+        shortfall = posterior.shortfall(self.low_fit)
         doubt = (
             self.map.grain * LEAST_DOUBT_M * (shortfall > 0) + DOUBT_SCALES * self.scale.item() * shortfall**2
         )

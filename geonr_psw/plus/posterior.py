@@ -45,6 +45,10 @@ class Posterior:
         for name in BY_LINK:
             getattr(self, name)[rows] = getattr(other, name)
 
+    def shortfall(self, low_fit: float) -> np.ndarray:
+        """(N,): from 0 at this fit or above, to 1 at none."""
+        return (1 - self.fit / low_fit).clip(0, 1)
+
     def median(self) -> np.ndarray:
         """(N, 3): the point with the least expected error, by Weiszfeld's iteration."""
         pull = self.weight

@@ -50,7 +50,7 @@ def informed(
 
 def product(first: Posterior, second: Posterior, low_fit: float, blur_m: float) -> Posterior:
     """Each has only the places round its own guess, so the product is taken on both sets."""
-    shortfalls = ((1 - each.fit / low_fit).clip(0, 1) for each in (first, second))
+    shortfalls = (each.shortfall(low_fit) for each in (first, second))
     first_lost, second_lost = (LOST_DENSITY * (UNEXPLAINED_DENSITY / LOST_DENSITY) ** s for s in shortfalls)
     one, one_total = informed(first, second, second_lost, blur_m)
     other, other_total = informed(second, first, first_lost, blur_m)
@@ -87,14 +87,14 @@ class SeveralStations(Method):
         for member, rows, heard in self.each(links):
             own = member.posterior(member.unturned(heard).rays)
             shift = (member.origin - self.first.origin).float().cpu().numpy()
-            scale = self.first.usual_fit[0].item() / max(member.usual_fit[0].item(), 1e-3)
+            scale = self.first.usual_fit[0].item() / member.low_fit
             found.append((np.flatnonzero(rows), replace(own, places=own.places + shift, fit=own.fit * scale)))
         return found
 
     def fuse(self, posteriors: list[tuple[np.ndarray, Posterior]], size: int) -> tuple[Posterior, np.ndarray]:
         """The posterior of each link, and how many stations heard it."""
         fused, count = posteriors[0][1][np.zeros(size, int)], np.zeros(size, int)
-        low_fit = max(self.first.usual_fit[0].item(), 1e-3)
+        low_fit = self.first.low_fit
         for rows, own in posteriors:
             new, again = np.flatnonzero(count[rows] == 0), np.flatnonzero(count[rows])
             fused.put(rows[new], own[new])

@@ -15,14 +15,17 @@ from common.files.writing import atomic, locked
 from common.geometry import rotation_matrix
 from common.raytracer import load_sionna
 from geonr_psw.config import MAX_TRACED, GenerateOptions
-from geonr_psw.dataset.links import LOS, POWER, Links, from_traced, turn_departures
+from geonr_psw.dataset.links import LOS, Links, from_traced, turn_departures
 from geonr_psw.readers import ray_table
 from geonr_psw.readers.stations import Deployment, read_deployment
 
 if TYPE_CHECKING:
     from geonr_psw.simulate.own_scene import City
+    from geonr_psw.simulate.tracer import Tracer
 
-BATCH, PART = 25, 250  # places in a call of the tracer, and in a file
+PART, STRIP_M = 1000, 96.0  # places in a file, which are neighbours along a strip of the map
+SCOUT_SPACING_M, FEWEST_SCOUTS_ACROSS = 12.0, 10
+PROBES = 10  # batches of places that a station must fail to reach before it is refused
 KEPT_RAYS = 16  # the ten that models use, and those that stand in for missed ones
 FURTHEST_STATION_M = 2000.0  # beyond the map's edge
 
@@ -37,6 +40,7 @@ def generate(options: GenerateOptions) -> None:
         raise InputError(f"{out}: already exists; remove it, or choose another --out")
     load_sionna()
     from geonr_psw.simulate.own_scene import load_city, open_places, scene_path
+    from geonr_psw.simulate.tracer import Tracer
 
     scene = scene_path(options.scene)
     city = load_city(scene, deployment, options.stations)
@@ -45,22 +49,30 @@ def generate(options: GenerateOptions) -> None:
     if not len(places):
         raise InputError(f"{options.stations}: the area holds no open ground; {extent(city)}")
 
-    inputs = digest(scene, asdict(deployment), places.tolist(), options.max_depth, options.launched_rays)
+    tracer = Tracer(city.scene, options.max_depth, options.launched_rays)
+    check_heard(tracer, city, deployment, places, options.stations)
+
+    inputs = digest(
+        scene, asdict(deployment), places.tolist(), options.max_depth, options.launched_rays, PART
+    )
     work = out.with_name(f"{out.name}-{inputs}.unfinished")
-    parts = {work / f"{start}.npy": places[start : start + PART] for start in range(0, len(places), PART)}
+    order = np.lexsort((places[:, 1], (places[:, 0] - places[:, 0].min()) // STRIP_M))
+    parts = {
+        work / f"{start}.npy": places[order[start : start + PART]] for start in range(0, len(places), PART)
+    }
+    spacing_m = float(np.clip(np.ptp(places, axis=0).max() / FEWEST_SCOUTS_ACROSS, 0.1, SCOUT_SPACING_M))
     mine = list(parts)[share]
     missing = [path for path in mine if not path.exists()]
     for path in tqdm(
         missing, f"tracing, {PART} places at a time", len(mine), initial=len(mine) - len(missing)
     ):
-        rays = trace(city, deployment, parts[path], options)
-        if path == mine[0] and len(parts[path]) == min(PART, len(places)):
-            check_heard(rays, deployment, options.stations)
+        rays = trace(tracer, city, deployment, parts[path], spacing_m)
         with atomic(path) as temporary:
             np.save(temporary, rays)
     with locked(out):
         if all(path.exists() for path in parts):
-            links = as_links(np.concatenate([np.load(path) for path in parts], 1), places, deployment)
+            rays = np.concatenate([np.load(path) for path in parts], 1)[:, order.argsort()]
+            links = as_links(rays, places, deployment)
             ray_table.write(out, links[links.heard])
             shutil.rmtree(work)
             say(f"Wrote {links.heard.sum()} links to {out}. No station reaches {(~links.heard).sum()} more.")
@@ -82,26 +94,38 @@ def check_stations(city: "City", deployment: Deployment, source: Path) -> None:
             raise InputError(f"{source}: station {name} is off the map or under its ground; {extent(city)}")
 
 
-def check_heard(rays: np.ndarray, deployment: Deployment, source: Path) -> None:
-    for name, own in zip(deployment.names, rays):
-        if np.isnan(own[..., POWER]).all():
+def check_heard(
+    tracer: "Tracer", city: "City", deployment: Deployment, places: np.ndarray, source: Path
+) -> None:
+    """Tries the places nearest to each station, and then others from all over the area."""
+    from geonr_psw.simulate.scouts import BATCH
+
+    for name, station in zip(deployment.names, deployment.stations):
+        nearest = np.linalg.norm(places - station.position, axis=1).argsort()[:BATCH]
+        batches = [places[nearest], *np.split(places, range(BATCH, len(places), BATCH))[: PROBES - 1]]
+        rays = (
+            tracer.trace(station.position - city.origin, x - city.origin, [deployment.carrier_hz])
+            for x in batches
+        )
+        if all(np.isnan(found).all() for found in rays):
             raise InputError(
-                f"{source}: station {name} reaches none of {len(own)} places; "
+                f"{source}: station {name} reaches none of the places that were tried; "
                 "it is inside a building, or far from the area"
             )
 
 
-def trace(city: "City", deployment: Deployment, places: np.ndarray, options: GenerateOptions) -> np.ndarray:
+def trace(
+    tracer: "Tracer", city: "City", deployment: Deployment, places: np.ndarray, spacing_m: float
+) -> np.ndarray:
     """(stations, places, MAX_RAYS, 7), with departures in each station's own frame."""
-    from geonr_psw.simulate.tracer import Tracer
+    from geonr_psw.simulate.scouts import trace_places
 
-    tracer, traced = Tracer(city.scene, options.max_depth, options.launched_rays), []
+    traced = []
     for station in deployment.stations:
-        batches = [
-            tracer.trace(station.position - city.origin, batch - city.origin, [deployment.carrier_hz])[0]
-            for batch in np.split(places, range(BATCH, len(places), BATCH))
-        ]
-        rays = from_traced(np.concatenate(batches)[:, :KEPT_RAYS, : LOS + 1])
+        ends = station.position - city.origin, places - city.origin
+        rays = from_traced(
+            trace_places(tracer, *ends, deployment.carrier_hz, spacing_m)[:, :KEPT_RAYS, : LOS + 1]
+        )
         traced.append(turn_departures(rays, rotation_matrix(np.radians(station.yaw_pitch_roll_deg)).T))
     return np.stack(traced)
 

@@ -13,10 +13,11 @@ from sionna.rt.path_solvers.paths_buffer import PathsBuffer
 from sionna.rt.path_solvers.sb_deterministic import SBDeterministicCandidateGenerator
 
 from common.raytracer import mitsuba_mesh
-from geonr_psw.simulate.episodes import RAYS_KEPT, strongest
+from geonr_psw.simulate.episodes import strongest
 
 CANDIDATES_A_RECEIVER, RECEIVERS_PROVIDED_FOR = 30_000, 10
 THICKNESS_M = 0.3
+Ends = dict[str, mi.Point3f]  # the station and the receivers, as Sionna's stages take them
 
 
 def scene_object(name: str, material: str, vertices: np.ndarray, faces: np.ndarray) -> rt.SceneObject:
@@ -38,19 +39,25 @@ class Tracer:
     def trace(self, station: ArrayLike, receivers: np.ndarray, carriers_hz: Sequence[float]) -> np.ndarray:
         """The strongest rays (carriers, receivers, RAYS_KEPT, 8), padded with NaN.
 
-        The fields are dBm, seconds, four angles in degrees, line of sight and phase. These are the three
-        stages of Sionna's `PathSolver`, called one by one so that the costly search, which does not depend
-        on the frequency, serves all carriers.
+        The fields are dBm, seconds, four angles in degrees, line of sight and phase. The three stages of Sionna's
+        `PathSolver` are called one by one, so that the costly search serves all carriers.
         """
-        source, targets = (mi.Point3f(np.reshape(x, (-1, 3)).T.astype("f4")) for x in (station, receivers))
-        source_rotation, target_rotations = (dr.zeros(mi.Point3f, dr.width(x)) for x in (source, targets))
-        ends = {"src_positions": source, "tgt_positions": targets}
-        dr.make_opaque(source, targets, source_rotation, target_rotations)
+        ends = ends_of(station, receivers)
+        paths = self.confirm(self.search(ends, self.max_depth), ends)
+        traced = []
+        for carrier_hz in carriers_hz:
+            receiver, fields = self.fields(paths, ends, carrier_hz)
+            traced.append([strongest(fields[receiver == n]) for n in range(len(receivers))])
+        return np.array(traced)
+
+    def search(self, ends: Ends, max_depth: int) -> PathsBuffer:
+        """Candidates: the surfaces and edges that launched rays meet, and from which a receiver is in sight."""
+        receivers = max(dr.width(ends["tgt_positions"]), RECEIVERS_PROVIDED_FOR)
         paths = SBDeterministicCandidateGenerator()(
             mi_scene=self.scene.mi_scene,
             samples_per_src=self.launched_rays,
-            max_num_paths_per_src=CANDIDATES_A_RECEIVER * max(len(receivers), RECEIVERS_PROVIDED_FOR),
-            max_depth=self.max_depth,
+            max_num_paths_per_src=(CANDIDATES_A_RECEIVER if max_depth else 1) * receivers,
+            max_depth=max_depth,
             los=True,
             specular_reflection=True,
             diffuse_reflection=False,
@@ -63,30 +70,42 @@ class Tracer:
         paths.schedule()
         dr.eval()
         paths.shrink()
+        return paths
+
+    def confirm(self, paths: PathsBuffer, ends: Ends) -> PathsBuffer:
+        """The candidates' exact paths, without those that are blocked."""
         paths = ImageMethod()(
             scene=self.scene.mi_scene, paths=paths, diffraction=True, diffraction_lit_region=True, **ends
         )
         paths.discard_invalid()
+        return paths
+
+    def fields(self, paths: PathsBuffer, ends: Ends, carrier_hz: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each path's receiver (P,) and fields (P, 8)."""
         if paths.buffer_size == 0:
-            return np.full((len(carriers_hz), len(receivers), RAYS_KEPT, 8), np.nan)
+            return np.zeros(0, int), np.zeros((0, 8))
+        source_rotation, target_rotations = (dr.zeros(mi.Point3f, dr.width(x)) for x in ends.values())
+        dr.make_opaque(source_rotation, target_rotations)
         patterns = self.scene.tx_array.antenna_pattern.patterns
-        traced = []
-        for carrier_hz in carriers_hz:
-            self.scene.frequency = carrier_hz
-            FieldCalculator()(
-                wavelength=self.scene.wavelength,
-                paths=paths,
-                samples_per_src=self.launched_rays,
-                diffraction=True,
-                src_orientations=source_rotation,
-                tgt_orientations=target_rotations,
-                src_antenna_patterns=patterns,
-                tgt_antenna_patterns=patterns,
-                **ends,
-            )
-            receiver, fields = np.array(paths.target_indices), _fields(paths, carrier_hz)
-            traced.append([strongest(fields[receiver == n]) for n in range(len(receivers))])
-        return np.array(traced)
+        self.scene.frequency = carrier_hz
+        FieldCalculator()(
+            wavelength=self.scene.wavelength,
+            paths=paths,
+            samples_per_src=self.launched_rays,
+            diffraction=True,
+            src_orientations=source_rotation,
+            tgt_orientations=target_rotations,
+            src_antenna_patterns=patterns,
+            tgt_antenna_patterns=patterns,
+            **ends,
+        )
+        return np.array(paths.target_indices), _fields(paths, carrier_hz)
+
+
+def ends_of(station: ArrayLike, receivers: np.ndarray) -> Ends:
+    source, targets = (mi.Point3f(np.reshape(x, (-1, 3)).T.astype("f4")) for x in (station, receivers))
+    dr.make_opaque(source, targets)
+    return {"src_positions": source, "tgt_positions": targets}
 
 
 def _fields(paths: PathsBuffer, carrier_hz: float) -> np.ndarray:

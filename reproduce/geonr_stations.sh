@@ -3,12 +3,9 @@
 # shellcheck source=reproduce/lib_geonr.sh
 source "$(dirname "$0")/lib_geonr.sh"
 
-if [[ $REUSE == predictions && -z $QUICK ]]; then
-    echo "Skipping $SCRIPT: it has no stored predictions." >&2
-    exit
-fi
 table="$OUT/data/three-stations.csv"
 traced "$table" "$PYTHON" -m geonr_psw.simulate.more_stations --out "$table" $QUICK
+[[ -e $table ]] || table=site # the name under which its predictions are stored
 run python -m geonr_psw.train --preset plus-short --data "$table" --stations A B C --impairment estimated \
     --score stations={1,2,3}{,",tracking=on"}
 report python -m geonr_psw.figures stations

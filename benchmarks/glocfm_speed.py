@@ -21,6 +21,7 @@ from glocfm.dataset.rooms import observe
 from glocfm.dataset.splits import Splits
 from glocfm.locator import Locator
 from glocfm.readers import captures
+from glocfm.review import SCREENED_SAMPLES
 from tests.indoor.plain_glocfm import locate_one
 
 CPU = pick_device("cpu")
@@ -73,14 +74,14 @@ def locate(options: Options) -> list[list[str]]:
     """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make.
 
     The search is timed as it is, and with a batch on each core as `Locator` works. In brackets: how many times
-    faster `Locator` is.
+    faster `Locator` is. Its times include the check on each call, which a stream of single samples no longer pays for.
     """
     header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "With a batch a core"]
     return [header, *(locate_in(folder) for folder in captures.room_folders(options.rooms))]
 
 
 def locate_in(folder: Path) -> list[str]:
-    room, search = captures.read_room(folder, "all"), DirectPath(0)
+    room, search = captures.read_room(folder), DirectPath(0)
     csi = np.resize(room.csi[:], (1024, *room.csi.shape[1:]))
     started = time.perf_counter()
     locator = Locator(folder / "scene.ply", folder / "receivers.yaml", device="cpu")
@@ -88,6 +89,8 @@ def locate_in(folder: Path) -> list[str]:
     set_up = time.perf_counter() - started
     basis = search.basis(room.scene.radio, CPU)
     grid = search.prepare(replace(locator.centred, radio=room.scene.radio))
+    for sample in range(SCREENED_SAMPLES):  # a stream's first samples are checked
+        locator(csi[sample : sample + 1])
     single = np.median([fastest(lambda n=n: locator(csi[n : n + 1]), repeats=2) for n in range(20)])
 
     @torch.no_grad()

@@ -36,7 +36,7 @@ def locate(folder: Path) -> tuple[pd.DataFrame, float, float]:
 def accuracy(options: Options) -> list[list[str]]:
     rows = [["Room", "Samples", "GLocFM+ mean", "Median", "radius90 covers", "Direct-path mean", "Median"]]
     for folder in captures.room_folders(options.rooms):
-        room, fixes = captures.read_room(folder, "all"), locate(folder)[0]
+        room, fixes = captures.read_room(folder), locate(folder)[0]
         ours = np.linalg.norm(fixes[runs.ESTIMATE].to_numpy() - room.positions, axis=1)
         theirs = runs.with_error(predict(DirectPath(0), [room], torch.device("cpu"), Condition()))["error"]
         cells = [f"{average(errors):.3f}" for errors in (ours, theirs) for average in (np.mean, np.median)]

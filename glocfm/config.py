@@ -54,6 +54,8 @@ class PlusConfig:
     """Outside training, a start takes no more steps after one this short."""
     starts: int = 4
     """The most starting points to refine for a sample."""
+    training_candidates: int = 5000
+    """The most places that the search tries while training. Fewer make a step faster, and its starts rougher."""
     paths: int = 12
     """Paths fitted for each link."""
     reflection_order: Literal[0, 1, 2] = 2
@@ -61,6 +63,8 @@ class PlusConfig:
     """Work out which paths the panels block."""
     diffuse_model: bool = True
     """Expect diffuse multipath only after the direct path, instead of white noise."""
+    equalise: bool = False
+    """Estimate each receiver's filter along the way, and undo it."""
     path_width: int = 32
     width: int = 64
 
@@ -72,7 +76,10 @@ class DataOptions(RunOptions):
     data: Path | None = None
     """A folder of captured rooms. By default, the built-in ones."""
     dataset: Literal["rooms", "wide", "shipped"] = "rooms"
-    """`wide` adds larger training rooms. `shipped` traces none: 14 of the validation rooms train instead."""
+    """`wide` adds larger training rooms, and ones with receivers on the ceiling.
+
+    `shipped` traces none: 14 of the validation rooms train instead.
+    """
     impairment: str = "none"
     """none, installed, field, or one part of field. Applied in training and validation."""
     array: int = 4

@@ -16,6 +16,7 @@ from common.training.weights import count_parameters, load_weights, save_weights
 from glocfm.config import DataOptions
 from glocfm.dataset import impairments
 from glocfm.dataset.splits import Splits
+from glocfm.plus.limits import check_one_array
 from glocfm.prediction import Condition, predict
 
 M = TypeVar("M", bound=torch.nn.Module)
@@ -37,8 +38,9 @@ def experiment(
     impairments.named(config.impairment)
     for text in config.score:  # a slip must not wait for the end of training
         from_dict(Condition, runs.parse_setting(text), "--score")
-    if config.data:
-        splits["train"]  # nor may bad input leave a run folder
+    for room in splits["train"] if config.data else ():  # nor may bad input leave a run folder
+        if room.scene.mixed_arrays and not getattr(build(), "takes_mixed_arrays", False):
+            check_one_array(room.scene, f"{config.data}: room {room.name}")
 
     def train_and_save(folder: Path, start: Path | None) -> dict[str, Any]:
         torch.manual_seed(config.seed)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from common.cli import one_line_errors, parse, parse_shard, say
 from common.errors import InputError
+from glocfm.simulate.protocol import DATASETS
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,8 @@ def main(options: Options) -> None:
         return
     out, shard = options.out or Path("outputs/data"), parse_shard(options.shard)
     for split in ("test", "val", "train"):
-        say(
-            f"{options.dataset} {split}: {len(builtin.generate(options.dataset, split, out, shard))} rooms are ready"
-        )
+        count = sum(len(builtin.generate(name, split, out, shard)) for name in DATASETS[options.dataset])
+        say(f"{options.dataset} {split}: {count} rooms are ready")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ from torch import Tensor
 from common.errors import InputError, blaming
 from common.geometry import SPEED_OF_LIGHT
 from common.training.hardware import map_on_cores, pick_device
-from glocfm.calibration.trust import RadiusRule
 from glocfm.checkpoints import open_checkpoint
 from glocfm.dataset.boxes import box_mesh
 from glocfm.dataset.channels import peak_delay_s, restart_clocks, squared_magnitude
@@ -27,7 +26,7 @@ from glocfm.plus import limits
 from glocfm.readers.csi_files import check_shape
 from glocfm.readers.scans import build_scene, read_surfaces
 from glocfm.readers.survey import read_survey, without_gains
-from glocfm.review import DOUBTFUL_M, FAR_SURER, review_file, unexplained
+from glocfm.review import Review, review_file, unexplained
 from glocfm.walks import sample_times, tracked
 
 COLUMNS = ["sample", "x", "y", "z", "radius90", "note"]
@@ -36,6 +35,8 @@ CHUNK_SAMPLES = 256
 # A sample's clocks are checked if less than this share of its power is in one path that the room allows.
 ON_TIME = 0.2
 EARLIEST_S, LINGERING_S = -12e-9, 30e-9
+# A fix with a larger radius is tried again without trusting the clocks, which wins at this ratio of radii.
+DOUBTFUL_M, FAR_SURER = 0.35, 2
 KEPT_ROOMS = 9
 
 
@@ -58,7 +59,8 @@ class Locator:
     >>> fixes = locator(np.load("capture.npy"))  # columns: sample, x, y, z, radius90, note
 
     `scene` is a file, or the room's bounds (x_min, y_min, z_min, x_max, y_max, z_max). With `check`, each
-    call first judges whether its samples fit their description, and lets their fit correct the radii.
+    call first judges whether its samples fit their description, and lets their fit correct the
+    receivers' filters and delays, and the radii.
     """
 
     def __init__(
@@ -71,7 +73,7 @@ class Locator:
         ceiling_height: float | None = None,
         check: bool = True,
     ) -> None:
-        self.check = check
+        self.check, self.passed_samples = check, 0
         self.survey_path, self.survey = Path(receivers), read_survey(Path(receivers))
         self.device, self.height, run = pick_device(device), height, open_checkpoint(checkpoint)
         self.model, self.is_plus, self.varied = (
@@ -94,6 +96,8 @@ class Locator:
         if self.is_plus:
             with blaming(source):
                 limits.check_room(self.scene)
+        else:
+            limits.check_one_array(self.scene, receivers)
         floor, ceiling = self.scene.bounds[:, 2]
         if height is not None and not floor - 0.01 <= height <= ceiling + 0.01:
             raise InputError(
@@ -128,7 +132,7 @@ class Locator:
         """The fixes a few samples at a time, so that memory doesn't grow with the file."""
         self.check_input(csi, source)
         with blaming(source):
-            locate = partial(self.locate_chunk, rule=review_file(self, csi))
+            locate = partial(self.locate_chunk, review=review_file(self, csi))
         size = int(np.clip(CHUNK_VALUES // np.prod(csi.shape[1:]), 1, CHUNK_SAMPLES))
         starts = range(0, len(csi), size)
         chunks = (csi[start : start + size] for start in starts)
@@ -145,10 +149,10 @@ class Locator:
         return replace(self.centred.with_receivers(np.array(links.receivers)), radio=links.radio)
 
     @torch.no_grad()
-    def locate_chunk(self, chunk: np.ndarray, rule: RadiusRule) -> pd.DataFrame:
+    def locate_chunk(self, chunk: np.ndarray, review: Review) -> pd.DataFrame:
         position, radius90 = np.full((len(chunk), 3), np.nan), np.full(len(chunk), np.nan)
         notes = np.full(len(chunk), "no receiver has a finite, non-zero channel", object)
-        for rows, links in self.alike_samples(chunk):
+        for rows, links in self.alike_samples(chunk, review.response):
             try:
                 if self.is_plus:
                     limits.check_radio(replace(self.scene, radio=links.radio))
@@ -164,14 +168,20 @@ class Locator:
             reasons = unexplained(self, links, position[rows], radius90[rows])
             lost = rows[reasons != ""]
             position[lost], radius90[lost], notes[lost] = np.nan, np.nan, reasons[reasons != ""]
-        radius90 = rule(radius90, position, self.centred.bounds)
+        radius90 = review.rule(radius90, position, self.centred.bounds)
         return pd.DataFrame(position + self.origin, columns=list("xyz")).assign(radius90=radius90, note=notes)
 
-    def alike_samples(self, chunk: np.ndarray) -> Iterator[tuple[np.ndarray, Links]]:
+    def alike_samples(
+        self, chunk: np.ndarray, response: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, Links]]:
         """The rows of each group of samples that have the same measurements, and only those measurements."""
         radio, count = self.survey.radio(chunk.shape[3]), chunk.shape[1]
-        csi, whole = fill_holes(self.rescaled(np.asarray(chunk)), radio.offsets_hz)
+        csi, whole = fill_holes(
+            self.rescaled(self.survey.without_spare_slots(np.asarray(chunk))), radio.offsets_hz
+        )
         csi = without_gains(csi, self.survey.antenna_gains)
+        with np.errstate(invalid="ignore"):  # a value that is not finite stays so
+            csi = csi if response is None else csi * (1 / response[:, None])
         patterns = np.hstack(usable_parts(whole))
         for rows in pd.RangeIndex(len(csi)).groupby(pd.Index(map(bytes, patterns))).values():
             heard, used = np.split(patterns[rows[0]], [count])
@@ -185,8 +195,8 @@ class Locator:
 
     def rescaled(self, chunk: np.ndarray) -> np.ndarray:
         """GLocFM+ allows any overall scale, so bring each sample to where single precision can square it."""
-        parts = np.abs(chunk[:, :, 0, :: max(1, chunk.shape[3] // 16)])
-        peak = np.where(np.isfinite(parts), parts, 0).max((1, 2))
+        parts = np.abs(chunk[:, :, :2, :: max(1, chunk.shape[3] // 16)])
+        peak = np.where(np.isfinite(parts), parts, 0).max((1, 2, 3))
         if self.is_plus and ((peak > 1e9) | ((peak > 0) & (peak < 1e-9))).any():
             return chunk / np.where(peak > 0, peak, 1)[:, None, None, None]
         return chunk
@@ -206,10 +216,13 @@ class Locator:
 
     def mistimed(self, links: Links) -> np.ndarray:
         """Which samples reach most receivers when no path through the room could."""
-        basis, first_antenna = self.model.basis(links.radio, self.device), links.csi[:, :, 0]
+        basis, two_antennas = (
+            self.model.basis(links.radio, self.device),
+            links.csi[:, :, :2],
+        )  # one may be dead
         delays_s = torch.arange(0, self.latest_s, 0.5 / links.radio.bandwidth_hz, device=self.device)
-        timely = squared_magnitude(basis.project(first_antenna) @ basis.response(delays_s).mH).amax(-1)
-        share = (timely / squared_magnitude(first_antenna).mean(-1)).median(1).values
+        timely = squared_magnitude(basis.project(two_antennas) @ basis.response(delays_s).mH).sum(2).amax(-1)
+        share = (timely / squared_magnitude(two_antennas).sum(2).mean(-1)).median(1).values
         late = (share < ON_TIME).cpu().numpy()
         if late.any():  # or merely noisy
             peak_s = peak_delay_s(links.radio, links.csi[late]).cpu().numpy()

@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -16,8 +17,10 @@ from common import runs
 from common.errors import InputError
 from common.metrics import error_summary, pinball_loss
 from glocfm.dataset import impairments
+from glocfm.dataset.radio import Array
 from glocfm.dataset.rooms import Batch, Room, keep_receivers, observe
 from glocfm.method import Fixes, Method
+from glocfm.plus.limits import check_one_array
 
 CHUNK = 128
 
@@ -30,7 +33,7 @@ class Condition:
     receivers: int | None = None
     impairment: str = "none"
     array: str = ""
-    """Rows × columns, such as 1x3."""
+    """Rows × columns, such as 1x3. With 4x4/1x2, the receivers take turns."""
     bandwidth: float | None = None
     """MHz."""
     clocks: Literal["synchronised", "free"] = "synchronised"
@@ -46,10 +49,10 @@ class Condition:
                 f"room {room.name} was captured with one array and bandwidth, which cannot be changed"
             )
         if self.array:
-            if not re.fullmatch(r"\d+x\d+", self.array):
-                raise InputError(f"array={self.array}: expected rows x columns, such as 2x4")
-            rows, cols = map(int, self.array.split("x"))
-            room = room.with_radio(rows=rows, cols=cols)
+            if not re.fullmatch(r"[1-9]\d?x[1-9]\d?(/[1-9]\d?x[1-9]\d?)*", self.array):
+                raise InputError(f"array={self.array}: expected rows x columns, such as 2x4 or 4x4/1x2")
+            arrays = cycle(Array(*map(int, shape.split("x"))) for shape in self.array.split("/"))
+            room = replace(room, scene=room.scene.with_arrays([next(arrays) for _ in room.scene.receivers]))
         room = room.with_radio(bandwidth_hz=self.bandwidth * 1e6) if self.bandwidth else room
         room = room.with_radio(synchronised=False) if self.clocks == "free" else room
         room = room.under(impairments.named(self.impairment))
@@ -81,6 +84,8 @@ def predict(
     tables, seconds = [], 0.0
     for room in tqdm(rooms, "scoring", unit="room", leave=False, mininterval=2, delay=5):
         room = condition.applied_to(room)
+        if not getattr(method, "takes_mixed_arrays", False):
+            check_one_array(room.scene, f"room {room.name}")
         basis = method.basis(room.scene.radio, device)
         rng = room.scoring_rng()
         whole, room_tables = observe(room, basis, rng, None, impairments.named(condition.impairment)), []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from torch import Tensor
 
 from common.errors import InputError
 from glocfm.calibration import readings
-from glocfm.calibration.directions import free_channels
-from glocfm.calibration.trust import REVIEWED_SAMPLES, RadiusRule, only_noise, radius_rule, spread
+from glocfm.calibration.directions import FEWEST_PLACES, free_channels
+from glocfm.calibration.trust import REVIEWED_SAMPLES, RadiusRule, only_noise, review_fit, spread
+from glocfm.dataset.channels import clock_advance_m
 from glocfm.dataset.scene import as_tensor
 from glocfm.plus import limits
 from glocfm.plus.band import band_of
@@ -25,11 +26,16 @@ if TYPE_CHECKING:
 
 SCREENED_SAMPLES = 24
 MOST_PROBED_VALUES = 2**26
-# A fix with a larger radius is tried again: without trusting the clocks, and with the search beyond the walls.
-DOUBTFUL_M = 0.35
-FAR_SURER = 2  # the ratio of radii at which the other try wins
-AT_WALL_M, AROUND_M = 0.2, 3.0
+# A fix near a wall, or with a larger radius, is tried again with the search beyond the walls. The network has seen
+# no transmitter out there, and doubts one, so that fix wins even with a somewhat larger radius.
+AT_WALL_M, SUSPECT_M, AROUND_M, OUTSIDE_HANDICAP = 0.2, 0.15, 3.0, 1.5
 NOISE_NOTE, OUTSIDE_NOTE = "the channels hold only noise", "the signal seems to come from outside the room"
+
+
+@dataclass(frozen=True)
+class Review:
+    rule: RadiusRule
+    response: np.ndarray | None = None  # (receivers, subcarriers), to be divided out
 
 
 def probe(
@@ -59,20 +65,34 @@ def check_conventions(locator: Locator, links: Links) -> None:
 
 
 @torch.no_grad()
-def review_file(locator: Locator, csi: Any) -> RadiusRule:
-    """Refuse a file that doesn't fit its description. Otherwise, what its fit says about the radii."""
-    stated = RadiusRule(survey_error_m=locator.survey.survey_error_m or 0.0)
-    links = probe(locator, csi, REVIEWED_SAMPLES)[1] if locator.check else None
+def review_file(locator: Locator, csi: Any) -> Review:
+    """Refuse a file that doesn't fit its description. Otherwise, what its fit says about its receivers."""
+    stated = Review(RadiusRule(survey_error_m=locator.survey.survey_error_m or 0.0))
+    # A few samples say little, and a stream of them need not pay again once its first ones have passed.
+    few = len(csi) < FEWEST_PLACES
+    wanted = locator.check and not (few and locator.passed_samples >= SCREENED_SAMPLES)
+    links = probe(locator, csi, REVIEWED_SAMPLES)[1] if wanted else None
     if links is None:
         return stated
     check_conventions(locator, links)
+    if few:
+        locator.passed_samples += len(links.csi)
+        return stated
     scene, (rows, channels) = locator.scene_of(links), heard(links)
     if len(rows) and (cause := readings.disagreement(scene, channels)):
         raise InputError(cause)
     if not (len(rows) and locator.varied):
         return stated
     prepared, height = locator.prepared(links.with_free_clocks()), locator.known_height(len(rows))
-    return radius_rule(locator.model, prepared, scene, channels, stated.survey_error_m, *height)
+    advance_m = clock_advance_m(links.radio, links.csi)[rows]
+    found, rule = review_fit(
+        locator.model, prepared, scene, channels, advance_m, stated.rule.survey_error_m, *height
+    )
+    if found is None:
+        return Review(rule)
+    response = np.ones((csi.shape[1], csi.shape[3]), np.complex64)
+    response[list(links.receivers)] = found.at(locator.survey.radio(csi.shape[3]).offsets_hz)
+    return Review(rule, response)
 
 
 def unexplained(locator: Locator, links: Links, position: np.ndarray, radius90: np.ndarray) -> np.ndarray:
@@ -82,13 +102,13 @@ def unexplained(locator: Locator, links: Links, position: np.ndarray, radius90: 
         return notes
     search = locator.prepared(links).search
     at_wall = search.beyond_walls_m(as_tensor(position, locator.device)).cpu().numpy() > -AT_WALL_M
-    rows = np.flatnonzero(at_wall | (radius90 > DOUBTFUL_M))
+    rows = np.flatnonzero(at_wall | (radius90 > SUSPECT_M))
     if len(rows):
         doubtful = replace(links, csi=links.csi[rows])
         wider = locator.fix(doubtful, AROUND_M)
         assert wider.radius90 is not None
         outside = search.beyond_walls_m(wider.position).cpu().numpy() > WALL_TOLERANCE_M
-        surer = wider.radius90.cpu().numpy() < radius90[rows] / np.where(at_wall[rows], 1, FAR_SURER)
+        surer = wider.radius90.cpu().numpy() < OUTSIDE_HANDICAP * radius90[rows]
         notes[rows[outside & surer]] = OUTSIDE_NOTE
         notes[np.delete(rows, heard(doubtful)[0])] = NOISE_NOTE
     return notes

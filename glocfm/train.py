@@ -62,13 +62,16 @@ def train_plus(config: TrainConfig, splits: Splits, folder: Path, start: Path | 
     from glocfm.experiment import start_model
     from glocfm.plus.network import GLocFMPlus, Hypotheses
     from glocfm.plus.training import calibrate, gather_cases, refinement_loss, verdict_loss
-    from glocfm.plus.variety import VariedTrainingSet
+    from glocfm.plus.variety import RoughenedTrainingSet, VariedTrainingSet
     from glocfm.prediction import gflop, validate
 
     model, device = start_model(GLocFMPlus(config.plus), config, start)
-    mixed = config.varied and not config.data
-    batches = splits.batches(model.basis, device, VariedTrainingSet if mixed else TrainingSet)
-    impairments = ["none", "field"] if mixed else [config.impairment]
+    kind, impairments = TrainingSet, [config.impairment]
+    if config.varied and not config.data:
+        kind, impairments = VariedTrainingSet, ["none", "field", "hardware"]
+    elif config.varied and config.impairment == "none":
+        kind, impairments = RoughenedTrainingSet, ["none", "field", "coupling"]
+    batches = splits.batches(model.basis, device, kind)
 
     def explore(rng: Generator) -> tuple[Hypotheses, Tensor]:
         batch = batches.draw(rng, config.batch_size)

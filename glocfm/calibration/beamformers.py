@@ -26,6 +26,7 @@ class Beamformer:
     """
 
     sources: int | None = None
+    takes_mixed_arrays = True
 
     def basis(self, radio: Radio, device: torch.device) -> Band:
         return band_of(radio, device)

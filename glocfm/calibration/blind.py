@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from glocfm.calibration import bundle
-from glocfm.calibration.directions import corner, geometry_jacobian, grid_over, meeting_power, seen_from, unit
-from glocfm.dataset.channels import antenna_positions, phasor, squared_magnitude
+from glocfm.calibration.directions import corner, geometry_jacobian, grid_over, meeting_power, seen_from
+from glocfm.dataset.channels import phasor, squared_magnitude, unit
 from glocfm.dataset.impairments import TAPE_DEG, TAPE_M
 from glocfm.dataset.scene import Scene, as_tensor
 
@@ -36,12 +36,14 @@ class Bearings:
     """The slopes (S, R, 2) that a capture shows once `gains` (R, A) are divided out, and their weights (S, R)."""
 
     def __init__(self, scene: Scene, arrivals: Tensor) -> None:
-        radio, device = scene.radio, arrivals.device
+        device, antennas = arrivals.device, scene.antennas(arrivals.device)
         self.scene, self.arrivals, self.grid = scene, unit(arrivals), grid_over(scene.bounds, device)
-        self.elements = antenna_positions(radio, device).T / radio.spacing_wavelengths  # (2, A)
-        self.sharpness = as_tensor([radio.cols**2 - 1, radio.rows**2 - 1], device).sqrt() / SLOPE_ERROR
+        self.spacing = as_tensor([[array.spacing_wavelengths] for array in scene.arrays], device)  # (R, 1)
+        self.elements = antennas.positions.mT / self.spacing[..., None]  # (R, 2, A)
+        sides = as_tensor([[array.cols, array.rows] for array in scene.arrays], device)
+        self.sharpness = (sides**2 - 1).sqrt() / SLOPE_ERROR  # (R, 2)
         self.slopes = torch.cartesian_prod(*[torch.arange(SLOPES, device=device) / SLOPES - 0.5] * 2)
-        self.beams = phasor(-self.slopes @ self.elements).T / len(radio.antennas) ** 0.5
+        self.beams = phasor(-self.slopes @ self.elements).mT / sides.prod(1)[:, None, None].sqrt()
 
         # A seed is one sample's phases, which are the gains themselves if it was a plane wave.
         seeds = self.arrivals[:: max(1, len(arrivals) // SEEDS)].sgn()
@@ -50,15 +52,19 @@ class Bearings:
         self.gains = seeds[best, torch.arange(len(best))]
         self.slope, self.share = self.look(self.arrivals, self.gains)
         for _ in range(ALTERNATIONS):
-            levelled = (self.arrivals * phasor(-self.slope @ self.elements)).permute(1, 2, 0)  # (R, A, S)
+            levelled = (self.arrivals * self.ramp(-self.slope)).permute(1, 2, 0)  # (R, A, S)
             scatter = (levelled * self.share.T[:, None] ** CLARITY_POWER) @ levelled.mH
             self.gains = torch.linalg.eigh(scatter).eigenvectors[..., -1].sgn()
             self.slope, self.share = self.look(self.arrivals, self.gains)
         self.weight = (self.share / self.share.max()) ** CLARITY_POWER
 
+    def ramp(self, slope: Tensor) -> Tensor:
+        """(..., R, 2) → (..., R, A)."""
+        return phasor((slope[..., None] * self.elements).sum(-2))
+
     def look(self, arrivals: Tensor, gains: Tensor) -> tuple[Tensor, Tensor]:
-        share, best = squared_magnitude((arrivals * gains.conj()) @ self.beams).max(-1)
-        return self.slopes[best], share
+        share, best = squared_magnitude((arrivals * gains.conj()).transpose(0, 1) @ self.beams).max(-1)
+        return self.slopes[best.T], share.T
 
     def usable_as_given(self) -> bool:
         small, arrivals = corner(self.scene, self.arrivals)
@@ -68,12 +74,12 @@ class Bearings:
     def expected(self, scene: Scene, points: Tensor) -> Tensor:
         """(M, 3) → (M, R, 2)."""
         direction = F.normalize(seen_from(scene, points), dim=-1).transpose(0, 1)
-        return direction[..., 1:] * scene.radio.spacing_wavelengths
+        return direction[..., 1:] * self.spacing
 
     def agreement(self, scene: Scene, rows: Tensor | slice, ramps: Tensor) -> Tensor:
         """(..., rows, M) for ramps (..., R, 2): a Fejér kernel of the slopes' misses, as one matrix product."""
         orders = torch.arange(1, HARMONICS + 1, device=ramps.device)
-        taper = (self.sharpness > 0)[:, None] * (1 - orders / (HARMONICS + 1))
+        taper = (self.sharpness > 0)[..., None] * (1 - orders / (HARMONICS + 1))
         seen = phasor((self.slope[rows] - ramps[..., None, :, :])[..., None] * orders)
         seen = seen * taper * self.weight[rows, :, None, None]
         grid = phasor(self.expected(scene, self.grid)[..., None] * orders)
@@ -118,8 +124,8 @@ class Bearings:
             offset = seen_from(scene, points).transpose(0, 1)[:, :, None]
             by_geometry = geometry_jacobian(offset, rotations[:, None], rotations)[:, :, 0, :2]
             by_ramp = torch.eye(2, device=device).expand(*miss.shape, 2)
-            jacobian = torch.cat([by_geometry * scene.radio.spacing_wavelengths, by_ramp], -1)
-            jacobian = (jacobian * self.sharpness[:, None]).double()
+            jacobian = torch.cat([by_geometry * self.spacing[..., None], by_ramp], -1)
+            jacobian = (jacobian * self.sharpness[..., None]).double()
             links = bundle.Linearised(jacobian.mT @ jacobian, (jacobian * miss[..., None]).sum(-2))
             outlying = miss.square().sum(-1) / bundle.CAUCHY
             held = partial(bundle.posterior, so_far=change.flatten().double(), prior=prior)
@@ -135,4 +141,4 @@ class Bearings:
         _, change = min(
             (self.adjust(ramps, labels) for ramps in self.guess_ramps(labels)), key=lambda x: x[0]
         )
-        return change[:, :POSE], (self.gains * phasor(change[:, POSE:] @ self.elements)).angle()
+        return change[:, :POSE], (self.gains * self.ramp(change[:, POSE:])).angle()

@@ -105,10 +105,10 @@ def calibrate_capture(locator: Locator, csi: Any, source: Path | str, positions:
                 "no calibration makes the receivers agree; check their order and poses, and the antennas' order"
             )
 
-    poses = map(
-        Pose.of, fit.scene.receivers + locator.origin, fit.scene.rotations, survey.antenna_gains * fit.gains
-    )
-    calibrated = replace(survey, receivers=tuple(poses), survey_error_m=round(fit.error_m, 4))
+    gains = [row[: len(array)] for row, array in zip(survey.antenna_gains * fit.gains, survey.arrays)]
+    poses = map(Pose.of, fit.scene.receivers + locator.origin, fit.scene.rotations, gains)
+    receivers = tuple(replace(pose, array=old.array) for pose, old in zip(poses, survey.receivers))
+    calibrated = replace(survey, receivers=receivers, survey_error_m=round(fit.error_m, 4))
     miss_m = np.linalg.norm(fit.after.position.cpu().numpy() + locator.origin - labels, axis=1)
     return Calibration(
         calibrated, changes(survey, calibrated, fit), summary(fit, pd.Series(miss_m, samples).dropna())
@@ -117,13 +117,13 @@ def calibrate_capture(locator: Locator, csi: Any, source: Path | str, positions:
 
 def changes(old: Survey, new: Survey, fit: SiteFit) -> pd.DataFrame:
     turns = Rotation.from_matrix(new.rotations @ old.rotations.mT).magnitude()
-    phases = np.angle(fit.gains * fit.gains.sum(1, keepdims=True).conj(), deg=True)
+    gains = [row[: len(array)] for row, array in zip(fit.gains, new.arrays)]
     columns = {
         "receiver": 1 + np.arange(len(turns)),
         "moved (cm)": 100 * np.linalg.norm(new.positions - old.positions, axis=1),
         "turned (°)": np.degrees(turns),
-        "phases (° rms)": phases.std(1),
-        "gains (dB rms)": 20 * np.log10(np.abs(fit.gains)).std(1),
+        "phases (° rms)": [np.angle(row * row.sum().conj(), deg=True).std() for row in gains],
+        "gains (dB rms)": [20 * np.log10(np.abs(row)).std() for row in gains],
         "explained before (%)": 100 * fit.before.explained.mean(0).cpu().numpy(),
         "after (%)": 100 * fit.after.explained.mean(0).cpu().numpy(),
     }

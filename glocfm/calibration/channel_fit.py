@@ -12,11 +12,12 @@ from torch.nn import functional as F
 
 from glocfm.calibration.bundle import Linearised
 from glocfm.calibration.directions import geometry_jacobian
-from glocfm.dataset.channels import antenna_positions, squared_magnitude, steering
+from glocfm.dataset.channels import squared_magnitude
 from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.plus.band import Band
+from glocfm.plus.equaliser import equalised, missing_terms
 from glocfm.plus.fitting import Atoms, fit_links, to_real_array
-from glocfm.plus.network import GLocFMPlus, PreparedSearch, with_unit_power
+from glocfm.plus.network import GLocFMPlus, PreparedSearch, fitted_channels
 
 LINK_SLACK_M = 0.01  # how far a link may see its transmitter from where the others do
 CLOCK_SLACK_M = 2.0
@@ -34,6 +35,8 @@ class ChannelFit:
     log_noise: Tensor  # (S, R, modes)
     trust: Tensor  # (S, R, K)
     explained: Tensor  # (S, R): the share of a link's power that its paths account for
+    clock_m: Tensor  # (S, R)
+    filters: Tensor  # (S, R, TERMS)
 
 
 @torch.no_grad()
@@ -45,15 +48,19 @@ def fit_channels(
     verdict = model.weigh(*found.outcome)
     starts = found.tried.flatten().cumsum(0).view_as(found.tried) - 1
     chosen = starts.gather(1, verdict.log_probability.argmax(1, keepdim=True))[:, 0]
-    paths, channels = found.paths[chosen], to_real_array(with_unit_power(channels))
-    setup = F.pad(prepared.setup, (0, 1), value=bool(height))
-    _, expected = model.refiner.expect(found.state[chosen], band, channels, paths, setup)
+    paths, channels = found.paths[chosen], fitted_channels(channels, prepared.setup.antennas)
+    state, expected = model.refiner.expect(found.state[chosen], prepared.setup, channels, paths, bool(height))
+    atoms, _, log_noise, _ = expected
+    links = fit_links(*expected)
     observed, residual, total = (
         squared_magnitude(values).sum((-1, -2))
-        for values in (expected[0].observed, fit_links(*expected).residual, channels)
+        for values in (atoms.observed, links.residual, equalised(band, channels, state.filters))
     )
-    explained = (observed - residual) / total
-    return ChannelFit(band, verdict.position, model.radius90(verdict), paths.frames, *expected, explained)
+    filters = state.filters + missing_terms(band, atoms, links, log_noise)
+    explained, radius90 = (observed - residual) / total, model.radius90(verdict)
+    return ChannelFit(
+        band, verdict.position, radius90, paths.frames, *expected, explained, state.clock_m, filters
+    )
 
 
 def linearise(fit: ChannelFit, scene: Scene) -> Linearised:
@@ -74,8 +81,11 @@ def normal_equations(fit: ChannelFit, scene: Scene, rows: Tensor) -> Tensor:
     atoms, device = fit.atoms, fit.position.device
     direction, whiten = atoms.direction[rows], (-fit.log_noise[rows] / 2).exp()[:, :, None]
     scale = (fit.log_prior[rows] / 2).exp()[..., None] * whiten
-    array, response = steering(scene.radio, direction), atoms.response[rows] * scale  # (S, R, K, A or modes)
-    observed = to_real_array(atoms.observed[rows].conj()).conj() * whiten  # back on the antennas
+    layout, response = scene.antennas(device), atoms.response[rows] * scale  # (S, R, K, modes)
+    array = layout.steering(direction) * atoms.in_use[rows][:, :, None]  # (S, R, K, A)
+    observed = (
+        to_real_array(atoms.observed[rows].conj().resolve_conj(), layout).conj() * whiten
+    )  # back on the antennas
     count, antennas = array.shape[-2:]
 
     paths = (array[..., None] * response[..., None, :]).flatten(-2)  # Aᵀ, (S, R, K, A × modes)
@@ -87,7 +97,7 @@ def normal_equations(fit: ChannelFit, scene: Scene, rows: Tensor) -> Tensor:
     offset = direction * atoms.length[rows][..., None]
     geometry = F.pad(geometry_jacobian(offset, fit.frames[rows], as_tensor(scene.rotations, device)), (1, 0))
     geometry[..., 2, 0] = 1  # the clock adds to every length
-    phase_slopes = F.pad(2j * torch.pi * antenna_positions(scene.radio, device).T, (0, 0, 0, 1), value=1)
+    phase_slopes = F.pad(2j * torch.pi * layout.positions.mT, (0, 0, 0, 1), value=1)[:, None]
     over_antennas = (array[..., None, :] * phase_slopes).flatten(2, 3)  # (S, R, 3K, A)
     over_modes = (
         torch.stack([response, response, atoms.response_slope[rows] * scale], -2) * trusted[..., None]

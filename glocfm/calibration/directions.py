@@ -3,14 +3,12 @@
 Shapes in this package: S samples, R receivers, A antennas, M grid points and K paths.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from common.geometry import SPEED_OF_LIGHT
-from glocfm.dataset.channels import phasor, restart_clocks, squared_magnitude, steering
+from glocfm.dataset.channels import phasor, restart_clocks, squared_magnitude, unit
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene, as_tensor, candidate_grid
 from glocfm.plus.band import Band, band_of
@@ -29,20 +27,17 @@ def free_channels(radio: Radio, csi: Tensor) -> Tensor:
 
 def corner(scene: Scene, values: Tensor) -> tuple[Scene, Tensor]:
     """A part of each array, of values (S, R, A, ...), whose beams are too wide to slip between a grid's points."""
-    radio = scene.radio
-    small = replace(radio, rows=min(radio.rows, LARGEST_SIDE), cols=min(radio.cols, LARGEST_SIDE))
-    values = values.unflatten(2, (radio.cols, radio.rows))[:, :, : small.cols, : small.rows]
-    return (scene if small == radio else replace(scene, radio=small)), values.flatten(2, 3)
+    small = tuple(array.corner(LARGEST_SIDE) for array in scene.arrays)
+    if small == scene.arrays:
+        return scene, values
+    values = scene.antennas(values.device).arranged(values, lambda grid: grid[:LARGEST_SIDE, :LARGEST_SIDE])
+    return scene.with_arrays(small), values
 
 
 def strongest_arrivals(band: Band, channels: Tensor) -> Tensor:
     """`free_channels` → the antennas' values (S, R, A) at the leading edge."""
     delay_m = band.peak_delay_m(channels) - EARLY_TAPS * SPEED_OF_LIGHT / band.span_hz
     return (channels @ phasor(delay_m[..., None] * band.cycles_per_m)[..., None])[..., 0]
-
-
-def unit(arrivals: Tensor) -> Tensor:
-    return arrivals * (squared_magnitude(arrivals).sum(-1, keepdim=True) + 1e-30).rsqrt()
 
 
 def places_of(arrivals: Tensor) -> np.ndarray:
@@ -71,7 +66,8 @@ def seen_from(scene: Scene, points: Tensor) -> Tensor:
 def beams_at(scene: Scene, points: Tensor) -> Tensor:
     """(..., R, A, M): weights of unit length that point each array at each of (..., M, 3)."""
     direction = torch.nn.functional.normalize(seen_from(scene, points), dim=-1)
-    return steering(scene.radio, -direction).mT / len(scene.radio.antennas) ** 0.5
+    antennas = scene.antennas(points.device)
+    return antennas.steering(-direction).mT / antennas.present.sum(1)[:, None, None].sqrt()
 
 
 def beam_power(arrivals: Tensor, beams: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ path screens the readings, and the whole channel judges those that pass.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, permutations, product
 
 import numpy as np
@@ -23,8 +24,8 @@ from glocfm.calibration.directions import (
     meeting_power,
     places_of,
     strongest_arrivals,
-    unit,
 )
+from glocfm.dataset.channels import unit
 from glocfm.dataset.scene import Scene
 from glocfm.plus.band import band_of
 from glocfm.plus.network import GLocFMPlus, PreparedSearch
@@ -32,7 +33,7 @@ from glocfm.plus.network import GLocFMPlus, PreparedSearch
 JUDGED = 4  # the most readings that are fitted, beside the given one
 # How a reading must screen against the given one to be fitted. A new scene takes time to prepare, and a narrower
 # band always gathers more of the power into one arrival.
-TIE, NEW_POSES, NARROWER = 0.98, 1.01, 1.3
+TIE, NEW_SCENE, NARROWER = 0.98, 1.01, 1.3
 # A reading wins if it lowers the log of the unexplained power by this, and by more than chance. One place gives no
 # standard error, and its multipath alone can favour a wrong reading.
 FAR_BETTER, STANDARD_ERRORS, LONE_CHANCE = 0.1, 2.5, 1.6
@@ -55,10 +56,17 @@ def subcarrier_readings(given: Reading, csi: Tensor) -> Iterator[Reading]:
     scene, radio = given.scene, given.scene.radio
     for cause, other in (
         ("conjugated: a delay must turn the phase by exp(−2πjfτ)", csi.conj().resolve_conj()),
-        ("with the subcarriers in FFT order: apply fftshift", torch.fft.fftshift(csi, -1)),
         ("with the subcarriers in reverse order", csi.flip(-1)),
     ):
         yield Reading(cause, scene, free_channels(radio, other))
+    # Each subcarrier is then half a band from where it was taken to be, and missing ones leave other gaps.
+    shifted_hz = (radio.offsets_hz + radio.bandwidth_hz) % radio.bandwidth_hz - radio.bandwidth_hz / 2
+    cause, order = "with the subcarriers in FFT order: apply fftshift", shifted_hz.argsort()
+    if radio.listed_offsets_hz is None:
+        yield Reading(cause, scene, free_channels(radio, torch.fft.fftshift(csi, -1)))
+    elif np.diff(shifted_hz[order]).min() > 1:
+        shifted = replace(radio, listed_offsets_hz=tuple(shifted_hz.tolist()))
+        yield Reading(cause, replace(scene, radio=shifted), free_channels(shifted, csi), NEW_SCENE)
     inner = (np.abs(radio.offsets_hz) < INNER_BAND * np.ptp(radio.offsets_hz)) & (radio.offsets_hz != 0)
     if 2 * inner.sum() > len(inner):
         narrower = replace(scene, radio=radio.with_subcarriers(inner))
@@ -66,17 +74,22 @@ def subcarrier_readings(given: Reading, csi: Tensor) -> Iterator[Reading]:
         yield Reading(cause, narrower, free_channels(narrower.radio, csi[..., inner]), NARROWER)
 
 
+def misread(grid: np.ndarray, mistakes: tuple[bool, ...]) -> np.ndarray:
+    """An array's antenna numbers (cols, rows) if they are in row order, and mirrored along either axis."""
+    grid = grid.ravel().reshape(grid.shape, order="F" if mistakes[0] else "C")
+    return np.flip(grid, tuple(np.flatnonzero(mistakes[1:])))
+
+
 def antenna_readings(given: Reading) -> Iterator[Reading]:
-    rows, cols = given.scene.radio.rows, given.scene.radio.cols
     words = ("in row order", "with their columns mirrored", "with their rows mirrored")
-    orders = {tuple(range(rows * cols)): ""}
+    antennas, seen = given.scene.antennas(given.channels.device), [given.channels]
     for mistakes in sorted(product((False, True), repeat=3), key=sum):
-        index = np.arange(rows * cols).reshape((cols, rows), order="F" if mistakes[0] else "C")
-        index = np.flip(index, tuple(np.flatnonzero(mistakes[1:])))
-        orders.setdefault(tuple(index.ravel()), " and ".join(np.compress(mistakes, words)))
-    for order, how in list(orders.items())[1:]:
-        cause = f"with the antennas {how}: index = column × rows + row, from +z down and from −y to +y"
-        yield Reading(cause, given.scene, given.channels[:, :, list(order)])
+        channels = antennas.arranged(given.channels, partial(misread, mistakes=mistakes))
+        if not any(map(channels.equal, seen)):
+            seen.append(channels)
+            how = " and ".join(np.compress(mistakes, words))
+            cause = f"with the antennas {how}: index = column × rows + row, from +z down and from −y to +y"
+            yield Reading(cause, given.scene, channels)
 
 
 def receiver_readings(given: Reading, names: tuple[int, ...]) -> Iterator[Reading]:
@@ -84,6 +97,8 @@ def receiver_readings(given: Reading, names: tuple[int, ...]) -> Iterator[Readin
     swaps = {tuple({a: b, b: a}.get(n, n) for n in own) for a, b in combinations(own, 2)}
     shifts = {(own[n:] + own[:n])[::way] for n in own for way in (1, -1)}
     for order in sorted((set(permutations(own)) if len(own) <= ALL_ORDERS_UP_TO else swaps | shifts) - {own}):
+        if [len(given.scene.arrays[n]) for n in order] != list(map(len, given.scene.arrays)):
+            continue
         listed = ", ".join(str(names[n] + 1) for n in np.argsort(order))
         yield Reading(
             f"with the receivers listed in the order {listed}", given.scene, given.channels[:, list(order)]
@@ -105,7 +120,7 @@ def pose_readings(given: Reading, angles: np.ndarray) -> Iterator[Reading]:
         ("with the angles as roll, pitch, yaw: give the yaw first", angles[:, ::-1]),
     ):
         yield Reading(
-            cause, replace(given.scene, rotations=rotation_matrix(other)), given.channels, NEW_POSES
+            cause, replace(given.scene, rotations=rotation_matrix(other)), given.channels, NEW_SCENE
         )
 
 

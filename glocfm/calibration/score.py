@@ -22,10 +22,10 @@ from common.training.hardware import pick_device
 from glocfm.calibration.beamformers import Beamformer
 from glocfm.calibration.benchmark import calibration, labelled, rooms_of, shipped
 from glocfm.calibration.site import SiteFit
-from glocfm.calibration.trust import REVIEWED_SAMPLES, radius_rule, spread
+from glocfm.calibration.trust import REVIEWED_SAMPLES, review_fit, spread
 from glocfm.checkpoints import open_checkpoint
 from glocfm.config import PRETRAINED, DataOptions
-from glocfm.dataset.channels import restart_clocks
+from glocfm.dataset.channels import clock_advance_m, restart_clocks
 from glocfm.dataset.rooms import Batch
 from glocfm.dataset.scene import Scene, as_tensor
 from glocfm.dataset.splits import Splits
@@ -53,10 +53,11 @@ class Scoring(Experiment):
 
 @dataclass
 class AsLocated:
-    """GLocFM+ with the radius that `glocfm.locate` gives, a batch standing for a file."""
+    """GLocFM+ as `glocfm.locate` runs it, a batch standing for a file."""
 
     model: GLocFMPlus
     stated_m: float = 0.0
+    takes_mixed_arrays = True
 
     def basis(self, *arguments: Any) -> Any:
         return self.model.basis(*arguments)
@@ -66,11 +67,17 @@ class AsLocated:
 
     def __call__(self, scene: Scene, channels: Tensor, *height: Tensor) -> Fixes:
         prepared, rows = self.model.prepare(scene), spread(len(channels), REVIEWED_SAMPLES)
-        fixes, few = self.model(prepared, channels, *height), channels[rows]
+        few, free, radio = channels[rows], prepared, prepared.search.band.as_radio()
+        advance_m = clock_advance_m(radio, few)
         if scene.radio.synchronised:
-            few = restart_clocks(prepared.search.band.as_radio(), few)
-            prepared = self.model.prepare(scene.with_free_clocks())
-        rule = radius_rule(self.model, prepared, scene, few, self.stated_m, *(z[rows] for z in height))
+            few, free = restart_clocks(radio, few), self.model.prepare(scene.with_free_clocks())
+        response, rule = review_fit(
+            self.model, free, scene, few, advance_m, self.stated_m, *(z[rows] for z in height)
+        )
+        if response:
+            offsets_hz = radio.offsets_hz + scene.radio.offsets_hz.mean()
+            channels = channels / as_tensor(response.at(offsets_hz), channels.device)[:, None]
+        fixes = self.model(prepared, channels, *height)
         radius90 = rule(fixes.radius90.cpu().numpy(), fixes.position.cpu().numpy(), scene.bounds)
         return Fixes(fixes.position, radius90=torch.from_numpy(radius90))
 

@@ -41,21 +41,25 @@ class SiteFit:
 def prior_parts(scene: Scene, any_phase: bool) -> list[tuple[Tensor, tuple[float, ...]]]:
     """The ways in which a site may be off: each one's covariance (R × P, R × P), and its possible sizes."""
     receivers, antennas = len(scene.receivers), len(scene.radio.antennas)
-    slopes = F.pad(torch.from_numpy(2 * np.pi * scene.radio.antennas), (0, 0, POSE, antennas))
+    positions = scene.antennas(torch.device("cpu")).positions.double()
+    slopes = F.pad(2 * np.pi * positions, (0, 0, POSE, antennas)).flatten(0, 1)
     kinds = torch.tensor([0, 0, 0, 1, 1, 2] + [3] * antennas + [4] * antennas)
     move, tilt, heading, phase, amplitude = ((kinds == kind).double().diag() for kind in range(5))
-    each, alike = torch.eye(receivers).double(), torch.ones(receivers, receivers).double()
-    parts = [
-        (each, phase, (ANY_PHASE_RAD,) if any_phase else GAINS),
-        (each, amplitude, GAINS),
-        (alike, phase, GAINS),  # arrays of one design share much of their error
-        (alike, amplitude, GAINS),
-        (alike, slopes @ slopes.T, TURNS_RAD),  # a phase ramp, which steers them all aside
-        (each, tilt, TURNS_RAD),
-        (each, heading, TURNS_RAD),
-        (each, move, MOVES_M),
+    each = torch.eye(receivers).double()
+    alike = torch.tensor([[one == other for other in scene.arrays] for one in scene.arrays]).double()
+    return [
+        (each.kron(phase), (ANY_PHASE_RAD,) if any_phase else GAINS),
+        (each.kron(amplitude), GAINS),
+        (alike.kron(phase), GAINS),  # arrays of one design share much of their error
+        (alike.kron(amplitude), GAINS),
+        (
+            alike.kron(torch.ones_like(phase)) * (slopes @ slopes.T),
+            TURNS_RAD,
+        ),  # a ramp, which steers them aside
+        (each.kron(tilt), TURNS_RAD),
+        (each.kron(heading), TURNS_RAD),
+        (each.kron(move), MOVES_M),
     ]
-    return [(torch.kron(among, within), scales) for among, within, scales in parts]
 
 
 def adjust(

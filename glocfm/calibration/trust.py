@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from glocfm.calibration.blind import POSE
-from glocfm.calibration.channel_fit import fit_channels
 from glocfm.calibration.directions import (
     FEWEST_PLACES,
     places_of,
     strongest_arrivals,
 )
+from glocfm.calibration.response import Response, find_response
 from glocfm.calibration.site import adjust
 from glocfm.dataset.channels import squared_magnitude
 from glocfm.dataset.scene import Scene
@@ -44,35 +44,39 @@ def spread(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def radius_rule(
+def review_fit(
     model: GLocFMPlus,
     prepared: PreparedSearch,
     scene: Scene,
     channels: Tensor,
+    advance_m: Tensor,
     stated_m: float,
     *height: Tensor,
-) -> RadiusRule:
-    """One step of calibration shows how far the survey's errors move the fixes, and how well the links agree.
+) -> tuple[Response | None, RadiusRule]:
+    """The receivers' response. And one step of calibration shows how far the survey's errors move the fixes, and
+    how well the links agree.
 
-    `prepared` and `channels` (S, R, A, bins) have free clocks, whatever `scene` has.
+    `prepared` and `channels` (S, R, A, bins) have free clocks, whatever `scene` has. Freeing took off `advance_m`.
     """
     places = places_of(strongest_arrivals(prepared.search.band, channels))
-    _, receivers, antennas, _ = channels.shape
-    if len(np.unique(places)) < FEWEST_PLACES or receivers < 2:
-        return RadiusRule(1.0, stated_m)
+    (_, receivers, antennas, _), count = channels.shape, len(np.unique(places))
+    if count < FEWEST_PLACES or receivers < 2:
+        return None, RadiusRule(1.0, stated_m)
     labels = channels.real.new_full((len(channels), 3), torch.nan)
     labels[:, 2] = height[0] if height else torch.nan
-    fit = fit_channels(model, prepared, channels, *height)
+    timed = advance_m if scene.radio.synchronised else None
+    response, fit = find_response(model, prepared, channels, count, timed, *height)
     step = adjust(fit, scene, places, labels, labels.new_zeros(receivers, POSE + 2 * antennas))
     # Measured channels can look far worse to the network than they are. With clocks, this fit is not the fixes' own.
     spread_m = np.median(step.spread_m.cpu().numpy() / np.bincount(places)[places] ** 0.5)
     comparable = receivers > 2 and not height and not scene.radio.synchronised
     scale = min(1.0, RADII_PER_SPREAD * spread_m / float(fit.radius90.median())) if comparable else 1.0
-    return RadiusRule(scale, float(np.hypot(stated_m, float(step.moved_m.median()))))
+    return response, RadiusRule(scale, float(np.hypot(stated_m, float(step.moved_m.median()))))
 
 
 def only_noise(band: Band, channels: Tensor) -> Tensor:
     """(S,): no arrival stands out from the other delays by more than chance would have it."""
     gathered = squared_magnitude(strongest_arrivals(band, channels)).sum(-1)
     contrast = gathered / (squared_magnitude(channels).sum((-1, -2)) + 1e-30)
-    return contrast.mean(1) < 1 + NOISE_SIGMAS / channels.shape[2] ** 0.5
+    antennas = channels[..., 0].count_nonzero(-1).clamp(min=1)
+    return contrast.mean(1) < 1 + NOISE_SIGMAS * antennas.rsqrt().mean(1)

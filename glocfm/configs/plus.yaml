@@ -6,7 +6,7 @@ refiner: {steps: 1500, learning_rate: 3e-3, validations: 3}
 with_data:
   start_from: locate
   varied: true
-  plus: {steps: 4}
+  plus: {steps: 4, equalise: true}
   batch_size: 32
   refiner: {steps: 400, learning_rate: 3e-4, validations: 8}
 

@@ -1,12 +1,12 @@
 """Channels from paths (Eq. 1 and 2), on the subcarriers or directly in a compact basis."""
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from common.geometry import SPEED_OF_LIGHT
 from glocfm.dataset.radio import Radio
 
 # Per antenna and subcarrier, in units of the free-space power at 1 m: a 5 m link has 10 dB.
@@ -27,6 +27,10 @@ def squared_magnitude(values: Tensor) -> Tensor:
     return values.real.square() + values.imag.square()
 
 
+def unit(values: Tensor) -> Tensor:
+    return values * (squared_magnitude(values).sum(-1, keepdim=True) + 1e-30).rsqrt()
+
+
 @lru_cache(maxsize=256)
 def antenna_positions(radio: Radio, device: torch.device) -> Tensor:
     return torch.tensor(radio.antennas, dtype=torch.float32, device=device)
@@ -37,11 +41,9 @@ def steering(radio: Radio, direction: Tensor) -> Tensor:
     return phasor(direction[..., 1:] @ antenna_positions(radio, direction.device).T)
 
 
-def channels_from_paths(
-    radio: Radio, gain: Tensor, delay_s: Tensor, direction: Tensor, response: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """Eq. 1: Σ gain × steering × response(delay), over the last axis of paths → (..., antennas, K)."""
-    return (steering(radio, direction) * gain[..., None]).mT @ response(delay_s)
+def channels_from_paths(steering: Tensor, gain: Tensor, response: Tensor) -> Tensor:
+    """Eq. 1: (..., paths, antennas), (..., paths) and (..., paths, K) → (..., antennas, K)."""
+    return (steering * gain[..., None]).mT @ response
 
 
 def peak_delay_s(radio: Radio, csi: Tensor) -> Tensor:
@@ -57,6 +59,11 @@ def peak_delay_s(radio: Radio, csi: Tensor) -> Tensor:
     padded = few.new_zeros(*few.shape[:-1], size).index_copy_(-1, slots, few)
     peak = squared_magnitude(torch.fft.ifft(padded)).sum(-2).argmax(-1)
     return ((peak + size // 2) % size - size // 2) / (size * spacing)
+
+
+def clock_advance_m(radio: Radio, csi: Tensor) -> Tensor:
+    """(...): what `restart_clocks` takes off each link's delays, as a length."""
+    return (peak_delay_s(radio, csi) - FREE_CLOCK_PEAK_S) * SPEED_OF_LIGHT
 
 
 def restart_clocks(radio: Radio, csi: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Imperfect radios and maps."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from common.errors import InputError
 from glocfm.dataset.mesh import DEFAULT_MATERIAL
 from glocfm.dataset.scene import Scene
 
+Fault = TypeVar("Fault")
 FIELD = ("timing", "antennas", "poses", "scan", "furniture", "materials")
 TIMING_S = 4e-9
 PHASE_DEG, GAIN_DB = 5.0, 0.5
@@ -19,12 +21,21 @@ INSTALLED = ("cables", "tape", "clocks")
 CABLE_GAIN_DB = 1.0
 TAPE_M, TAPE_DEG = 0.05, (2.0, 2.0, 5.0)  # about x, y and z
 NEPERS_PER_DB = np.log(10) / 20
-SETS = {"none": (), "field": FIELD, "installed": INSTALLED, "installed-synchronised": INSTALLED[:2]}
+# Faults of `hardware.py`. No shipped weights have been trained or chosen with the held-out ones.
+HARDWARE = ("filter", "pattern", "coupling", "polarisation", "dead")
+HELD_OUT = ("placement", "switching", "imbalance", "interference")
+SETS = {
+    "none": (),
+    "field": FIELD,
+    "hardware": HARDWARE,
+    "installed": INSTALLED,
+    "installed-synchronised": INSTALLED[:2],
+}
 
 
 def named(name: str) -> tuple[str, ...]:
     """One of SETS, or one of their parts."""
-    if name not in (known := (*SETS, *FIELD, *INSTALLED)):
+    if name not in (known := (*SETS, *FIELD, *INSTALLED, *HARDWARE, *HELD_OUT)):
         raise InputError(f"unknown impairment {name}; choose one of {', '.join(known)}")
     return SETS.get(name, (name,))
 
@@ -77,3 +88,10 @@ def misdescribe(scene: Scene, active: tuple[str, ...], rng: np.random.Generator)
         cloud[:, 6:10] = DEFAULT_MATERIAL
         mesh = mesh and replace(mesh, materials=np.broadcast_to(DEFAULT_MATERIAL, mesh.materials.shape))
     return replace(scene, cloud=cloud, mesh=mesh)
+
+
+def among(
+    faults: dict[str, Fault], active: tuple[str, ...], rng: np.random.Generator
+) -> list[tuple[Fault, np.random.Generator]]:
+    """The active ones, each with its own stream."""
+    return [(fault, own_stream(rng)) for name, fault in faults.items() if name in active]

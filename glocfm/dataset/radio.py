@@ -9,6 +9,26 @@ from common.geometry import SPEED_OF_LIGHT
 
 
 @dataclass(frozen=True)
+class Array:
+    rows: int
+    cols: int
+    spacing_wavelengths: float = 0.5
+
+    def __len__(self) -> int:
+        return self.rows * self.cols
+
+    @property
+    def antennas(self) -> np.ndarray:
+        """(antennas, 2): local y and z in wavelengths. Index = column × rows + row, with rows from +z down."""
+        column, row = np.divmod(np.arange(len(self)), self.rows)
+        steps = np.stack([column - (self.cols - 1) / 2, (self.rows - 1) / 2 - row], axis=1)
+        return steps * self.spacing_wavelengths
+
+    def corner(self, side: int) -> "Array":
+        return replace(self, rows=min(self.rows, side), cols=min(self.cols, side))
+
+
+@dataclass(frozen=True)
 class Radio:
     carrier_hz: float = 3.5e9
     bandwidth_hz: float = 80e6
@@ -39,11 +59,15 @@ class Radio:
         )
 
     @property
+    def array(self) -> Array:
+        return Array(self.rows, self.cols, self.spacing_wavelengths)
+
+    def with_array(self, array: Array) -> "Radio":
+        return replace(self, **vars(array))
+
+    @property
     def antennas(self) -> np.ndarray:
-        """(antennas, 2): local y and z in wavelengths. Index = column × rows + row, with rows from +z down."""
-        column, row = np.divmod(np.arange(self.rows * self.cols), self.rows)
-        steps = np.stack([column - (self.cols - 1) / 2, (self.rows - 1) / 2 - row], axis=1)
-        return steps * self.spacing_wavelengths
+        return self.array.antennas
 
     @property
     def gain_at_one_metre(self) -> float:

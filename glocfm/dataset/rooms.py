@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from common.errors import InputError
 from common.geometry import rotation_matrix, unit_vector
 from glocfm.dataset import impairments
 from glocfm.dataset.boxes import box_mesh
@@ -20,6 +21,7 @@ from glocfm.dataset.channels import (
     phasor,
     restart_clocks,
 )
+from glocfm.dataset.hardware import ON_ANTENNAS, ON_FREQUENCIES, ON_PATHS, complex_normal
 from glocfm.dataset.mesh import farthest_first, sample_cloud
 from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import Scene, as_tensor
@@ -98,30 +100,75 @@ def measure(
     """(samples, receivers, antennas, K), with noise (Eq. 2) and each receiver's own carrier phase."""
     radio, device = room.scene.radio, basis.device
     links = (len(samples), len(room.scene.receivers))
+    faults = impairments.among(ON_FREQUENCIES, active, rng)
+    first_basis = Subcarriers(radio, device) if faults else basis
     lateness_s = as_tensor(impairments.timing_errors(active, links, rng)[..., None], device)
     if room.paths is not None:
-        paths = as_tensor(room.paths[samples], device)
-        if not radio.synchronised:
-            # What `restart_clocks` leaves of any offset, give or take its error.
-            lateness_s = (
-                as_tensor(rng.normal(FREE_CLOCK_PEAK_S, 4e-9, (*links, 1)), device) - paths[..., :1, 2]
-            )
-        gain = torch.complex(paths[..., 0], paths[..., 1])
-        direction = paths[..., 3:] @ as_tensor(room.scene.rotations, device)
-        channels = channels_from_paths(radio, gain, paths[..., 2] + lateness_s, direction, basis.response)
-        noise = rng.standard_normal((*channels.shape, 2), np.float32) * (basis.noise_power / 2) ** 0.5
-        channels = channels + torch.view_as_complex(as_tensor(noise, device))
+        channels = traced_channels(room, first_basis, samples, lateness_s, active, rng)
+    elif on_paths := [name for name in active if name in ON_PATHS]:
+        raise InputError(
+            f"room {room.name} was captured, and only traced paths can have the fault {on_paths[0]}"
+        )
     else:
-        assert room.csi is not None
-        channels = torch.empty(*links, len(radio.antennas), basis.size, dtype=torch.complex64, device=device)
-        for start in range(0, len(samples), CAPTURES_AT_ONCE):
-            rows = slice(start, start + CAPTURES_AT_ONCE)
-            csi = as_tensor(room.csi[samples[rows]], device) / radio.gain_at_one_metre
-            csi = csi if radio.synchronised else restart_clocks(radio, csi)
-            channels[rows] = basis.project(csi * phasor(-lateness_s[rows, ..., None] * basis.offsets_hz))
+        channels = captured_channels(room, first_basis, samples, lateness_s)
+        channels = through_antennas(channels.mT, room.scene, active, rng).mT
+    for fault, stream in faults:
+        channels = fault(channels, 2 * radio.offsets_hz / radio.bandwidth_hz, stream)
+    channels = basis.project(channels) if faults else channels
     factors = impairments.antenna_errors(active, (links[1], len(radio.antennas)), rng)
     factors = factors * np.exp(2j * np.pi * rng.uniform(size=(*links, 1)))
     return channels.mul_(as_tensor(factors[..., None], device))
+
+
+def through_antennas(
+    values: Tensor, scene: Scene, active: tuple[str, ...], rng: np.random.Generator
+) -> Tensor:
+    for fault, stream in impairments.among(ON_ANTENNAS, active, rng):
+        values = fault(values, scene.antennas(values.device), stream)
+    return values
+
+
+def traced_channels(
+    room: Room,
+    basis: Subcarriers,
+    samples: np.ndarray,
+    lateness_s: Tensor,
+    active: tuple[str, ...],
+    rng: np.random.Generator,
+) -> Tensor:
+    assert room.paths is not None
+    device, antennas = basis.device, room.scene.antennas(basis.device)
+    paths = as_tensor(room.paths[samples], device)
+    faults = impairments.among(ON_PATHS, active, rng)
+    if not room.scene.radio.synchronised:
+        # What `restart_clocks` leaves of any offset, give or take its error.
+        lateness_s = (
+            as_tensor(rng.normal(FREE_CLOCK_PEAK_S, 4e-9, lateness_s.shape), device) - paths[..., :1, 2]
+        )
+    if faults:  # padding has no delay, and goes last
+        paths = paths.take_along_dim(paths[..., 2:3].where(paths[..., 2:3] > 0, 1).argsort(2), 2)
+    direction = paths[..., 3:] @ as_tensor(room.scene.rotations, device)
+    steering = antennas.steering(direction)
+    for fault, stream in faults:
+        steering = fault(steering, direction, antennas, stream)
+    steering = through_antennas(steering, room.scene, active, rng)
+    gain = torch.complex(paths[..., 0], paths[..., 1])
+    channels = channels_from_paths(steering, gain, basis.response(paths[..., 2] + lateness_s))
+    noise = as_tensor(complex_normal(rng, *channels.shape) * (basis.noise_power / 2) ** 0.5, device)
+    return channels.addcmul_(noise, antennas.present[..., None])
+
+
+def captured_channels(room: Room, basis: Subcarriers, samples: np.ndarray, lateness_s: Tensor) -> Tensor:
+    radio, device = room.scene.radio, basis.device
+    channels = torch.empty(
+        *lateness_s.shape[:2], len(radio.antennas), basis.size, dtype=torch.complex64, device=device
+    )
+    for start in range(0, len(samples), CAPTURES_AT_ONCE):
+        rows = slice(start, start + CAPTURES_AT_ONCE)
+        csi = as_tensor(room.csi[samples[rows]], device) / radio.gain_at_one_metre
+        csi = csi if radio.synchronised else restart_clocks(radio, csi)
+        channels[rows] = basis.project(csi * phasor(-lateness_s[rows, ..., None] * basis.offsets_hz))
+    return channels
 
 
 def observe(
@@ -138,7 +185,7 @@ def observe(
     with torch.autocast(basis.device.type, enabled=False):
         channels = measure(room, basis, samples, active, rng)
     if np.linalg.det(turn) < 0:
-        channels = channels.unflatten(2, (room.scene.radio.cols, -1)).flip(2).flatten(2, 3)
+        channels = room.scene.antennas(basis.device).arranged(channels, np.flipud)
     scene = impairments.misdescribe(room.scene, active, rng)
     origin = scene.bounds.mean(0)
     positions = as_tensor((room.positions[samples] - origin) @ turn.T, basis.device)

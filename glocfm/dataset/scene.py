@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from glocfm.dataset.arrays import Antennas, antennas_of
 from glocfm.dataset.mesh import Mesh
-from glocfm.dataset.radio import Radio
+from glocfm.dataset.radio import Array, Radio
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,29 @@ class Scene:
     rotations: np.ndarray  # (R, 3, 3); columns are the array's axes
     cloud: np.ndarray  # (P, 11) as `sample_cloud` gives it, farthest first. No method reads the last column.
     mesh: Mesh | None = None  # for Wi-GATr and for drawing
+    mixed_arrays: tuple[Array, ...] = ()  # each receiver's, if they differ. The radio then has the largest.
 
     @cached_property
     def bounds(self) -> np.ndarray:
         coordinates = np.ascontiguousarray(self.cloud[:, :3].T)
         return np.stack([coordinates.min(1), coordinates.max(1)])
 
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return self.mixed_arrays or (self.radio.array,) * len(self.receivers)
+
+    def antennas(self, device: torch.device) -> Antennas:
+        return antennas_of(self.arrays, len(self.radio.array), device)
+
+    def with_arrays(self, arrays: Sequence[Array]) -> "Scene":
+        mixed = tuple(arrays) if len(set(arrays)) > 1 else ()
+        return replace(self, radio=self.radio.with_array(max(arrays, key=len)), mixed_arrays=mixed)
+
     def with_receivers(self, chosen: np.ndarray) -> "Scene":
-        return replace(self, receivers=self.receivers[chosen], rotations=self.rotations[chosen])
+        mixed = self.mixed_arrays and tuple(self.mixed_arrays[number] for number in chosen)
+        return replace(
+            self, receivers=self.receivers[chosen], rotations=self.rotations[chosen], mixed_arrays=mixed
+        )
 
     def with_poses_changed(self, move: np.ndarray, turn: np.ndarray) -> "Scene":
         """Both are (R, 3) in the room's frame: metres, and rotation vectors in radians."""
@@ -54,6 +70,7 @@ class Scene:
             turn @ self.rotations * [1, handedness, 1],
             np.hstack([points, normals, self.cloud[:, 6:]]),
             mesh,
+            self.mixed_arrays,
         )
 
 

@@ -14,6 +14,7 @@ from glocfm.dataset.places import split_by_place
 from glocfm.dataset.rooms import BasisFor, Room, TrainingSet, read_traced_room
 from glocfm.readers import reader_of
 from glocfm.simulate import builtin
+from glocfm.simulate.protocol import DATASETS
 
 QUICK_ROOMS, QUICK_SAMPLES = 2, 16
 JUDGING_ROOMS = 8  # of the shipped validation rooms, which the dataset `shipped` doesn't train on
@@ -77,7 +78,7 @@ class Splits:
             pool = builtin.shipped_rooms("train") + builtin.shipped_rooms("val")
             files = pool[:-JUDGING_ROOMS] if split == "train" else pool[-JUDGING_ROOMS:]
         else:
-            names = ["rooms", "wide"] if options.dataset == "wide" and split == "train" else ["rooms"]
+            names = DATASETS[options.dataset if split == "train" else "rooms"]
             files = [file for name in names for file in builtin.generate(name, split, options.root / "data")]
         hardware = {"rows": options.array, "cols": options.array, "bandwidth_hz": options.bandwidth_mhz * 1e6}
         rooms = [read_traced_room(file).with_radio(**hardware) for file in files]

@@ -9,9 +9,11 @@ WIDEST_HOLE_HZ = 5.5e6
 def fill_holes(csi: np.ndarray, offsets_hz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Channels (S, R, antennas, K) with narrow holes interpolated, and which of (S, R, K) are then whole.
 
-    Subcarriers that are missing throughout, such as guards, are left so.
+    Subcarriers that are missing throughout, such as guards, are left so. An antenna without any value gets zeros.
     """
     measured = np.isfinite(csi)
+    if (absent := ~measured.any(-1, keepdims=True)).any():
+        csi, measured = np.where(absent, 0, csi), measured | absent
     measured &= (measured & (csi != 0)).any(2, keepdims=True)
     if measured.all():
         return csi, measured[:, :, 0]

@@ -1,9 +1,10 @@
-"""Tables about real sites: as people install them, and as they were measured."""
+"""Tables about real sites: as people install them, with faulty hardware, and as they were measured."""
 
 import numpy as np
 
 from common.reports.report import Report
 from common.reports.results import Result
+from glocfm.dataset.impairments import HARDWARE, HELD_OUT
 from glocfm.figures.tables import ERRORS, error_cells
 
 RADIUS = ["radius90 covers", "Median radius90", "90th percentile of the error"]
@@ -52,6 +53,34 @@ def installed(report: Report) -> None:
         if r.setting != {"impairment": "installed"}  # which glocfm.locate refuses
     ]
     report.table("GLocFM+, with the radius that glocfm.locate gives", ["Condition", *ERRORS, *RADIUS], rows)
+
+
+def hardware(report: Report) -> None:
+    report.text(
+        "Mean 3D error in metres on this project's test rooms, with four synchronised receivers and simulated faults, "
+        "which docs/hardware.md defines. Methods have Table 1's weights, which saw perfect radios only, except for the "
+        "last two rows. `GLocFM+ (locate)` is the shipped network on single samples. `glocfm.locate` adds what the "
+        "command learns from a whole file: the receivers' filters and delays, and the correction of the radius."
+    )
+    results = {(row_name(r), r.setting.get("impairment", "none")): r for r in report.results}
+    methods, faults = (list(dict.fromkeys(keys)) for keys in zip(*results))
+
+    def table(title: str, names: list[str], wanted: tuple[str, ...], metric: str = "mean") -> None:
+        columns = [fault for fault in faults if fault in wanted]
+        rows = [
+            [m, *(report.cell(results[m, f], metric) if (m, f) in results else "" for f in columns)]
+            for m in names
+        ]
+        report.table(title, ["Method", *columns], rows)
+
+    trained_with = ("none", *HARDWARE, "hardware")
+    table("Faults that no method was trained with", methods, ("none", *HELD_OUT))
+    table("Faults that the weights of locate were trained with", methods, trained_with)
+    table("The share of the errors within radius90", methods[-2:], (*trained_with, *HELD_OUT), "coverage90")
+
+
+def row_name(result: Result) -> str:
+    return f"{result.method} ({result.setting['weights']})" if "weights" in result.setting else result.method
 
 
 def measured(report: Report) -> None:

@@ -13,7 +13,8 @@ from glocfm.dataset.radio import Radio
 from glocfm.dataset.scene import as_tensor
 
 BIN_HZ, FEWEST_BINS = 2.5e6, 16
-MODES = 10
+MODES, FILTER_DEGREE = 10, 4
+BEYOND_BAND = 1.5  # in half spans from the mean frequency: how far a filter's polynomials are followed
 WINDOW_START_M, LONGEST_WINDOW_M = -3.5, 45.0  # the delays that the modes span, counted from the direct path
 DIFFUSE_ONSET_M, DIFFUSE_DECAY_M = 0.3, 4.0
 SEARCH_TAP_M, SEARCH_TAPS = 3.75, 12
@@ -65,6 +66,14 @@ class Band(Basis):
         self.log_diffuse = as_tensor(np.log(strengths**2 / (strengths**2).mean() + 1e-9), device)  # (modes,)
         self.mode_table = as_tensor(np.hstack([table @ to_modes, slopes @ to_modes]), device)
         self.tap_table = as_tensor(table @ to_taps, device)
+        shapes = self.legendre(cycles_per_m * SPEED_OF_LIGHT + offsets.mean())
+        self.filter_shapes = as_tensor(shapes[1:], device)  # (degree, bins)
+        self.filter_terms = as_tensor(to_modes.conj().T * shapes[:, None] @ to_modes, device)
+
+    def legendre(self, offsets_hz: np.ndarray) -> np.ndarray:
+        """(FILTER_DEGREE + 1, K): the polynomials over this band."""
+        position = 2 * (offsets_hz - self.radio.offsets_hz.mean()) / self.span_hz
+        return np.polynomial.legendre.legvander(position.clip(-BEYOND_BAND, BEYOND_BAND), FILTER_DEGREE).T
 
     def as_radio(self) -> Radio:
         """The radio whose subcarriers are the bins."""

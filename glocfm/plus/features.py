@@ -29,9 +29,9 @@ def power_level(power: Tensor) -> Tensor:
     return (power + POWER_FLOOR).log() / 4 + 1
 
 
-def mode_levels(values: Tensor) -> Tensor:
+def mode_levels(values: Tensor, antennas: Tensor) -> Tensor:
     """(..., antennas, modes) → (..., MODES), padded for radios with very few subcarriers."""
-    power = as_real_rows(values).square().mean(-2)
+    power = as_real_rows(values).square().sum(-2) / antennas
     return F.pad(power_level(power[..., ::2] + power[..., 1::2]), (0, MODES - values.shape[-1]))
 
 
@@ -41,10 +41,13 @@ def soft_log(values: Tensor, unit: float) -> Tensor:
 
 
 def describe_setup(scene: Scene, band: Band) -> Tensor:
-    """The hardware, relative to the paper's. `explore` adds the last feature: whether the height is known."""
-    radio = scene.radio
-    ratios = [band.span_hz / 80e6, radio.rows / 4, radio.cols / 4, len(scene.receivers) / 4]
-    features = [*map(math.log, ratios), 4 * radio.spacing_wavelengths - 2, not radio.synchronised]
+    """Each receiver's hardware, relative to the paper's. `explore` adds whether the height is known."""
+    features = []
+    for array in scene.arrays:
+        ratios = [band.span_hz / 80e6, array.rows / 4, array.cols / 4, len(scene.receivers) / 4]
+        features.append(
+            [*map(math.log, ratios), 4 * array.spacing_wavelengths - 2, not scene.radio.synchronised]
+        )
     return as_tensor(features, band.device)
 
 
@@ -53,7 +56,7 @@ def describe_geometry(
     atoms: Atoms, paths: ImagePaths, log_share: Tensor, clock_m: Tensor, setup: Tensor, last_step: Tensor
 ) -> tuple[Tensor, Tensor]:
     """What is known before the fit, for each path (N, R, K, ...) and for each link (N, R, ...)."""
-    matched = (atoms.beams * atoms.response.conj()).sum(-1) / atoms.steering.shape[-1]
+    matched = (atoms.beams * atoms.response.conj()).sum(-1) / atoms.antenna_count
     off_direct = (atoms.direction - atoms.direction[:, :, :1])[..., 1:].abs()
     excess_m = (atoms.length - atoms.length[..., :1]).abs()
     scalars = [log_share / 4 + 1, power_level(squared_magnitude(matched) / MODES), excess_m.log1p() - 1]
@@ -62,14 +65,19 @@ def describe_geometry(
     range_m, sin_elevation = atoms.length[..., 0], atoms.axes[..., 0, 2]
     scalars = [range_m.log() - 1, sin_elevation, soft_log(clock_m, unit=0.2)]
     shared = [values.expand(*range_m.shape, -1) for values in (setup, last_step[:, None])]
-    of_link = [mode_levels(atoms.observed), atoms.direction[:, :, 0], torch.stack(scalars, -1), *shared]
+    of_link = [
+        mode_levels(atoms.observed, atoms.antenna_count),
+        atoms.direction[:, :, 0],
+        torch.stack(scalars, -1),
+        *shared,
+    ]
     return torch.cat(of_path, -1), torch.cat(of_link, -1)
 
 
 @torch.no_grad()
 def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     """What the fit found: each path's power and its own gradient, and the step that each link would take alone."""
-    antennas, beams = atoms.steering.shape[-1], fit.residual_beams.unflatten(2, (3, -1))
+    antennas, beams = atoms.antenna_count, fit.residual_beams.unflatten(2, (3, -1))
     by_u_y, by_u_z, unexplained = (beams * atoms.response.conj()[:, :, None]).sum(-1).unbind(2)
     by_length = (beams[:, :, 2] * atoms.response_slope.conj()).sum(-1)
     power = squared_magnitude(fit.gains)
@@ -86,7 +94,12 @@ def describe_fit(atoms: Atoms, fit: LinkFit) -> tuple[Tensor, Tensor]:
     range_step = soft_log(step_m[..., 0] + step_m[..., CLOCK], unit=0.05)
     scalars = [(fit.misfit + 1e-3).log(), fit.log_determinant / 2 + 1.5, improvement, range_step]
     variances = covariance.diagonal(0, -2, -1).clamp(min=1e-7).log() / 4 + 1
-    of_link = [mode_levels(fit.residual), soft_log(step_m, unit=1 / 30), variances, torch.stack(scalars, -1)]
+    of_link = [
+        mode_levels(fit.residual, antennas),
+        soft_log(step_m, unit=1 / 30),
+        variances,
+        torch.stack(scalars, -1),
+    ]
     return torch.cat(of_path, -1).nan_to_num(0, 0, 0), torch.cat(of_link, -1).nan_to_num(0, 0, 0)
 
 

@@ -20,7 +20,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from glocfm.dataset.channels import antenna_positions, squared_magnitude
+from glocfm.dataset.arrays import Antennas
+from glocfm.dataset.channels import squared_magnitude
 from glocfm.plus.band import Band
 from glocfm.plus.images import ImagePaths, look_from
 
@@ -32,6 +33,7 @@ class Atoms:
     """The paths as seen from the current estimate. An axis of 3K is by u_y, then by u_z, then by length."""
 
     observed: Tensor  # y, (N, R, antennas, modes)
+    in_use: Tensor  # (N, R, antennas): 0 where y and the steering vectors are zero, and otherwise 1
     steering: Tensor  # (N, R, 3K, antennas), real: ∂aₖ/∂u_y, ∂aₖ/∂u_z and aₖ
     beams: Tensor  # (N, R, K, modes): aₖᵀy
     response: Tensor  # eₖ, (N, R, K, modes)
@@ -40,6 +42,11 @@ class Atoms:
     axes: Tensor  # (N, R, 3, 3): the axes of θ's move, as rows: along the direct ray, across it and up
     length: Tensor  # (N, R, K)
     direction: Tensor  # u, (N, R, K, 3), in the array's frame
+
+    @property
+    def antenna_count(self) -> Tensor:
+        """(N, R, 1)."""
+        return self.in_use.sum(-1, keepdim=True).clamp(min=1)
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,14 @@ class LinkFit:
     log_determinant: Tensor  # (N, R): of y's covariance, per value
 
 
-def to_real_array(channels: Tensor) -> Tensor:
-    """A unitary map of (..., antennas, bins). An array is symmetric, so it turns exp(jφ) into cos φ + sin φ."""
-    return (0.5 - 0.5j) * channels + (0.5 + 0.5j) * channels.flip(-2)
+def to_real_array(channels: Tensor, antennas: Antennas) -> Tensor:
+    """A unitary map of (N, R, antennas, bins). An array is symmetric, so it turns exp(jφ) into cos φ + sin φ."""
+    return (0.5 - 0.5j) * channels + (0.5 + 0.5j) * antennas.opposite(channels)
 
 
-def build_atoms(band: Band, channels: Tensor, paths: ImagePaths, points: Tensor, clock_m: Tensor) -> Atoms:
+def build_atoms(
+    band: Band, antennas: Antennas, channels: Tensor, paths: ImagePaths, points: Tensor, clock_m: Tensor
+) -> Atoms:
     """`channels` (N, R, antennas, bins) have been through `to_real_array`. `points` is (N, 3), `clock_m` (N, R)."""
     length, ray, direction = look_from(paths, points)
     x, y, z = ray[:, :, 0].unbind(-1)
@@ -73,14 +82,17 @@ def build_atoms(band: Band, channels: Tensor, paths: ImagePaths, points: Tensor,
     by_receiver = [torch.cat(part, -1) for part in ((zero, zero, one), (u_x, zero, zero), (zero, u_x, zero))]
     path_jacobian = torch.cat([by_move, torch.stack(by_receiver, -1)], -1)
 
-    phase_slopes = 2 * torch.pi * antenna_positions(band.radio, points.device).T  # ∂φ/∂u, (2, antennas)
-    steering = 2**0.5 * (direction[..., 1:] @ phase_slopes + torch.pi / 4).sin()  # cos φ + sin φ
-    by_phase = steering.flip(-1)  # cos φ − sin φ
+    in_use = (channels[..., 0] != 0).float()
+    phase, size = 2 * torch.pi * antennas.turns(direction) + torch.pi / 4, 2**0.5 * in_use[:, :, None]
+    steering, by_phase = size * phase.sin(), size * phase.cos()  # cos φ + sin φ, and cos φ − sin φ
+    by_u_y, by_u_z = 2 * torch.pi * antennas.positions[:, None].movedim(-1, 0)  # ∂φ/∂u, (R, 1, antennas)
     observed = band.modes(channels, length[..., 0] + clock_m)
     response, response_slope = band.mode_response(length - length[..., :1])
-    rows = torch.cat([by_phase * phase_slopes[0], by_phase * phase_slopes[1], steering], -2)
+    rows = torch.cat([by_phase * by_u_y, by_phase * by_u_z, steering], -2)
     beams = real_product(steering, observed)
-    return Atoms(observed, rows, beams, response, response_slope, path_jacobian, axes, length, direction)
+    return Atoms(
+        observed, in_use, rows, beams, response, response_slope, path_jacobian, axes, length, direction
+    )
 
 
 def fit_links(atoms: Atoms, log_prior: Tensor, log_noise: Tensor, trust: Tensor) -> LinkFit:
@@ -119,7 +131,7 @@ def fit_links(atoms: Atoms, log_prior: Tensor, log_noise: Tensor, trust: Tensor)
     path_gradient = (mode_factors * as_real_rows(residual_beams) * real_whiten).sum(-1)  # Re Dᴴr, (N, R, 3K)
     gradient = 2 * (path_gradient[..., None, :] @ atoms.path_jacobian)[..., 0, :]
 
-    values = residual.shape[-2] * residual.shape[-1]
+    values = atoms.antenna_count[..., 0] * residual.shape[-1]
     energy = (as_real_rows(residual) * real_whiten).square().sum((-1, -2))
     misfit = (energy + squared_magnitude(gains).sum((-1, -2))) / values
     log_determinant = 2 * cholesky.diagonal(0, -2, -1).real.log().sum(-1) / values + log_noise.mean(-1)

@@ -8,6 +8,7 @@ of 3 is a panel's own coordinates: the height above it, then along its two edges
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,8 +35,8 @@ class ImagePaths:
     log_power: Tensor  # a rough prior, in units of the free-space power at 1 m
     features: Tensor  # (..., PATH_FEATURES)
 
-    def __getitem__(self, points: Tensor) -> "ImagePaths":
-        return ImagePaths(*(values[points] for values in vars(self).values()))
+    def __getitem__(self, index: Any) -> "ImagePaths":
+        return ImagePaths(*(values[index] for values in vars(self).values()))
 
     @staticmethod
     def join(parts: list["ImagePaths"]) -> "ImagePaths":

@@ -5,7 +5,7 @@ import numpy as np
 from common.errors import InputError, blaming
 from glocfm.dataset.scene import Scene
 
-MOST_RECEIVERS, LARGEST_SIDE, FEWEST_ANTENNAS, FEWEST_SUBCARRIERS = 8, 8, 3, 8
+MOST_RECEIVERS, LARGEST_SIDE, FEWEST_ANTENNAS, FEWEST_SUBCARRIERS = 8, 8, 2, 8
 CARRIER_GHZ, BANDWIDTH_MHZ, SPACING_WAVELENGTHS = (2.4, 6.0), (15, 160), (0.25, 0.6)
 WIDEST_M, HIGHEST_M = 20.0, 8.0
 MARGIN_M = 0.5  # for the thickness of walls, and a scan's noise
@@ -15,13 +15,17 @@ def check_radio(scene: Scene) -> None:
     radio = scene.radio
     ranges = {
         "the number of receivers": (len(scene.receivers), (1, MOST_RECEIVERS)),
-        "the array's rows": (radio.rows, (1, LARGEST_SIDE)),
-        "the array's cols": (radio.cols, (1, LARGEST_SIDE)),
-        "the number of antennas": (radio.rows * radio.cols, (FEWEST_ANTENNAS, LARGEST_SIDE**2)),
-        "the array's spacing_wavelengths": (radio.spacing_wavelengths, SPACING_WAVELENGTHS),
         "the carrier in GHz": (radio.carrier_hz / 1e9, CARRIER_GHZ),
         "the bandwidth in MHz": (radio.bandwidth_hz / 1e6, BANDWIDTH_MHZ),
     }
+    for number, array in enumerate(scene.mixed_arrays or [radio.array], 1):
+        whose = f"receiver {number}'s" if scene.mixed_arrays else "the array's"
+        ranges |= {
+            f"{whose} rows": (array.rows, (1, LARGEST_SIDE)),
+            f"{whose} cols": (array.cols, (1, LARGEST_SIDE)),
+            f"{whose} number of antennas": (len(array), (FEWEST_ANTENNAS, LARGEST_SIDE**2)),
+            f"{whose} spacing_wavelengths": (array.spacing_wavelengths, SPACING_WAVELENGTHS),
+        }
     for name, (value, (low, high)) in ranges.items():
         if not low <= value <= high:
             raise InputError(f"{name} is {value:g}, but GLocFM+ supports {low:g} to {high:g}")
@@ -51,3 +55,9 @@ def check_supported(scene: Scene, source: str) -> None:
     with blaming(source):
         check_radio(scene)
         check_room(scene)
+
+
+def check_one_array(scene: Scene, source: object) -> None:
+    """For every other method."""
+    if scene.mixed_arrays:
+        raise InputError(f"{source}: the receivers have different arrays, which only GLocFM+ takes")

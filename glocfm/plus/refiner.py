@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from glocfm.config import PlusConfig
+from glocfm.dataset.arrays import Antennas
 from glocfm.layers import mlp, start_at_zero
 from glocfm.plus import features
 from glocfm.plus.band import Band
+from glocfm.plus.equaliser import TERMS, Equaliser, equalised, missing_terms
 from glocfm.plus.fitting import CLOCK, Atoms, build_atoms, fit_links, fuse
 from glocfm.plus.images import ImagePaths
 
@@ -25,11 +27,21 @@ LONGEST_CLOCK_STEP_M = 4
 
 
 @dataclass(frozen=True)
+class Setup:
+    """What is the same for all of a room's samples."""
+
+    band: Band
+    antennas: Antennas
+    features: Tensor  # (R, SETUP_FEATURES − 1)
+
+
+@dataclass(frozen=True)
 class State:
     """N starts, on their way."""
 
     position: Tensor  # (N, 3)
     clock_m: Tensor  # (N, R): each receiver's clock offset, as a length
+    filters: Tensor  # (N, R, TERMS): each receiver's filter
     paths: Tensor  # (N, R, K, path_width), hidden
     links: Tensor  # (N, R, width), hidden
     last_step: Tensor  # (N, STEP_FEATURES)
@@ -83,22 +95,29 @@ class Refiner(nn.Module):
         self.path_head = start_at_zero(nn.Sequential(nn.Linear(config.path_width, 2)))
         self.noise_head = start_at_zero(nn.Sequential(nn.Linear(config.width, 3)))
         self.link_head = start_at_zero(mlp(config.width, config.width, 12))
+        self.equaliser = Equaliser(config.width) if config.equalise else None
 
     def start(self, position: Tensor, clock_m: Tensor, paths: ImagePaths) -> State:
         hidden = position.new_zeros(*paths.log_power.shape, self.config.path_width)
         links = position.new_zeros(*clock_m.shape, self.config.width)
         last_step = position.new_zeros(len(position), features.STEP_FEATURES)
-        return State(position, clock_m, hidden, links, last_step)
+        return State(position, clock_m, position.new_zeros(*clock_m.shape, TERMS), hidden, links, last_step)
 
     def expect(
-        self, state: State, band: Band, channels: Tensor, paths: ImagePaths, setup: Tensor
+        self, state: State, setup: Setup, channels: Tensor, paths: ImagePaths, known_height: bool
     ) -> tuple[State, tuple[Atoms, Tensor, Tensor, Tensor]]:
         """The first half of a step, which gives the arguments of `fit_links`."""
+        band, described = setup.band, F.pad(setup.features, (0, 1), value=known_height)
         clock_error_m = clock_error(state, band)
-        atoms = build_atoms(band, channels, paths, state.position.detach(), state.clock_m.detach())
+        channels = equalised(band, channels, state.filters) if self.equaliser else channels
+        atoms = build_atoms(
+            band, setup.antennas, channels, paths, state.position.detach(), state.clock_m.detach()
+        )
         log_share = paths.log_power - paths.log_power.logsumexp(-1, keepdim=True)  # of the link's power
         log_share = log_share.clamp(min=LOWEST_LOG_SHARE)
-        inputs = features.describe_geometry(atoms, paths, log_share, clock_error_m, setup, state.last_step)
+        inputs = features.describe_geometry(
+            atoms, paths, log_share, clock_error_m, described, state.last_step
+        )
         state = self.before_fit(state, *inputs)
 
         prior, trust = self.path_head(state.paths).unbind(-1)
@@ -107,17 +126,17 @@ class Refiner(nn.Module):
         return state, (atoms, log_prior, log_noise, 2 * (trust + log_share / 3).sigmoid())
 
     def forward(
-        self, state: State, band: Band, channels: Tensor, paths: ImagePaths, setup: Tensor, known_height: bool
+        self, state: State, setup: Setup, channels: Tensor, paths: ImagePaths, known_height: bool
     ) -> State:
         """One step. `channels` are as `build_atoms` takes them, with unit power."""
-        position, clock_m, clock_error_m = (
-            state.position.detach(),
-            state.clock_m.detach(),
-            clock_error(state, band),
-        )
-        state, (atoms, log_prior, log_noise, trust) = self.expect(state, band, channels, paths, setup)
+        position, clock_m, band = state.position.detach(), state.clock_m.detach(), setup.band
+        clock_error_m = clock_error(state, band)
+        state, (atoms, log_prior, log_noise, trust) = self.expect(state, setup, channels, paths, known_height)
         fit = fit_links(atoms, log_prior, log_noise, trust)
         state = self.after_fit(state, *features.describe_fit(atoms, fit))
+        if self.equaliser:
+            missing = missing_terms(band, atoms, fit, log_noise)
+            state = replace(state, filters=self.equaliser(state.links, state.filters, missing))
 
         weight, bias, slack, damping = self.fusion_terms(state.links, band.radio.synchronised, known_height)
         bias = F.pad(bias - F.pad(clock_error_m[..., None], (CLOCK, 0)), (0, 2))

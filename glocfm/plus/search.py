@@ -1,6 +1,6 @@
 """Starting points: the published cosine score (Eq. 15), on spectra predicted from mirror images."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from glocfm.config import PlusConfig
+from glocfm.dataset.radio import Array, Radio
 from glocfm.dataset.scene import Scene, as_tensor, candidate_grid
-from glocfm.dataset.spectra import angular_basis, unit_length
+from glocfm.dataset.spectra import AngularBasis, angular_basis, unit_length
 from glocfm.plus.band import SEARCH_TAP_M, SEARCH_TAPS, Band
 from glocfm.plus.images import ImagePaths, Images, look_from
 from glocfm.plus.panels import UPRIGHT, Panels
@@ -31,6 +32,23 @@ def wall_aligned_axes(panels: Panels) -> np.ndarray:
     return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
 
+@dataclass(frozen=True)
+class Kind:
+    """The receivers that have one kind of array."""
+
+    array: Array
+    receivers: list[int] | slice
+    angles: AngularBasis
+
+
+def receivers_by_array(scene: Scene) -> dict[Array, list[int] | slice]:
+    arrays = scene.mixed_arrays
+    mixed: dict[Array, list[int] | slice] = {
+        kind: [n for n, x in enumerate(arrays) if x == kind] for kind in arrays
+    }
+    return mixed or {scene.radio.array: slice(None)}
+
+
 class Search:
     def __init__(
         self,
@@ -39,49 +57,58 @@ class Search:
         images: Images,
         band: Band,
         config: PlusConfig,
+        most_candidates: int,
         around_m: float = 0.0,
     ) -> None:
         """`around_m` takes the search that far beyond the walls."""
-        radio, device, axes = scene.radio, band.device, wall_aligned_axes(panels)
+        device, axes = band.device, wall_aligned_axes(panels)
         aligned = axes @ scene.cloud[:, :3].T
         bounds = np.stack([aligned.min(1), aligned.max(1)]) + np.outer([-1, 1], [around_m, around_m, 0])
         size = bounds[1] - bounds[0]
-        spacing = max(WIDER_SPACING_M if around_m else SPACING_M, (size.prod() / MOST_CANDIDATES) ** (1 / 3))
+        spacing = max(WIDER_SPACING_M if around_m else SPACING_M, (size.prod() / most_candidates) ** (1 / 3))
         self.cells = np.maximum(1, (size / spacing).round()).astype(int).tolist()
         self.axes, self.bounds = as_tensor(axes, device), as_tensor(bounds, device)
         self.candidates = candidate_grid(self.bounds, self.cells)[0] @ self.axes  # (M, 3)
 
         self.band = band
-        corner = {"rows": min(radio.rows, LARGEST_SIDE), "cols": min(radio.cols, LARGEST_SIDE)}
-        self.angles = angular_basis(replace(radio, **corner), device)  # type: ignore[arg-type]
+        self.kinds = [
+            Kind(array, receivers, angular_basis(Radio().with_array(array.corner(LARGEST_SIDE)), device))
+            for array, receivers in receivers_by_array(scene).items()
+        ]
         self.taps = min(SEARCH_TAPS, round(float(np.linalg.norm(size)) / SEARCH_TAP_M) + SPARE_TAPS)
         # Small chunks stay in a CPU's cache.
         chunks = self.candidates.split(128 if device.type == "cpu" else MOST_CANDIDATES)
         traced = [images.trace(points, config.paths, config.shadows) for points in chunks]
-        self.spectra = torch.cat([self.predict(*pair) for pair in zip(chunks, traced)]).flatten(1)
+        self.spectra = torch.cat(
+            [torch.cat([self.predict(kind, *pair) for kind in self.kinds], 1) for pair in zip(chunks, traced)]
+        )
         self.paths = ImagePaths.join(traced)
 
-    def predict(self, points: Tensor, paths: ImagePaths) -> Tensor:
-        """Spectra of about unit length, (points, R, taps × angles). Free clocks leave one tap."""
+    def predict(self, kind: Kind, points: Tensor, paths: ImagePaths) -> Tensor:
+        """Each receiver's spectrum, of about unit length: (points, R × taps × angles). Free clocks leave one tap."""
+        paths = paths[:, kind.receivers]
         length, _, direction = look_from(paths, points)
-        pattern = self.angles.beam_pattern(direction)  # (points, R, K, angles)
+        pattern = kind.angles.beam_pattern(direction)  # (points, R, K, angles)
         timed = self.band.radio.synchronised
         profile = self.band.tap_power(length, self.taps) if timed else torch.ones_like(length)[..., None]
         spectra = ((paths.log_power.exp()[..., None] * profile).mT @ pattern).flatten(-2)
         # A point that nothing reaches, such as one inside a wall, must not score as if it had line of sight.
         unobstructed = profile[..., 0, :].norm(dim=-1) * pattern[..., 0, :].norm(dim=-1) / length[..., 0] ** 2
-        return spectra / (spectra.norm(dim=-1) + DARK_SHARE * unobstructed)[..., None]
+        return (spectra / (spectra.norm(dim=-1) + DARK_SHARE * unobstructed)[..., None]).flatten(1)
 
     def cosines(self, channels: Tensor) -> Tensor:
         """(S, R, antennas, bins) → (S, M), the mean over receivers."""
-        radio, used = self.band.radio, self.angles.radio
-        corner = channels.unflatten(2, (radio.cols, radio.rows))[:, :, : used.cols, : used.rows]
-        channels = corner.flatten(2, 3)
-        if radio.synchronised:
-            observed = self.angles.spectrum((channels @ self.band.to_taps[:, : self.taps]).mT)
+        observed = torch.cat([self.observe(kind, channels[:, kind.receivers]) for kind in self.kinds], 1)
+        return observed @ self.spectra.T / channels.shape[1]
+
+    def observe(self, kind: Kind, channels: Tensor) -> Tensor:
+        grid = channels[:, :, : len(kind.array)].unflatten(2, (kind.array.cols, kind.array.rows))
+        channels = grid[:, :, :LARGEST_SIDE, :LARGEST_SIDE].flatten(2, 3)
+        if self.band.radio.synchronised:
+            observed = kind.angles.spectrum((channels @ self.band.to_taps[:, : self.taps]).mT)
         else:
-            observed = self.angles.spectrum(channels.mT).sum(-2, keepdim=True)
-        return unit_length(observed).flatten(1) @ self.spectra.T / channels.shape[1]
+            observed = kind.angles.spectrum(channels.mT).sum(-2, keepdim=True)
+        return unit_length(observed).flatten(1)
 
     def at_height(self, cosines: Tensor, height: Tensor) -> Tensor:
         """Rule out all but the layer of candidates nearest to each sample's known z."""

@@ -18,9 +18,10 @@ from common.errors import InputError, reading
 from common.files.hashes import digest
 from common.geometry import SPEED_OF_LIGHT
 from glocfm.dataset.boxes import box_mesh
+from glocfm.dataset.radio import Array
 from glocfm.dataset.rooms import Room
 from glocfm.readers.scans import build_scene
-from glocfm.readers.survey import Array, Pose, Survey
+from glocfm.readers.survey import Pose, Survey
 
 NAME = "bluetooth"
 # For each room: its table of points, the axis that the survey mirrors, and where, for anchors and for points.
@@ -129,7 +130,7 @@ def read_room(data: Path, name: str) -> Room:
         outline = matrix(settings, "Scene")
     outline = outline[(outline[:, 1] > CORRIDOR_Y_M) == (positions[0, 1] > CORRIDOR_Y_M)]
     array = Array(SIDE, SIDE, SPACING_M * CARRIER_HZ / SPEED_OF_LIGHT)
-    survey = Survey(CARRIER_HZ, BANDWIDTH_HZ, array, tuple(poses), tuple(OFFSETS_HZ.tolist()), False)
+    survey = Survey(CARRIER_HZ, BANDWIDTH_HZ, tuple(poses), tuple(OFFSETS_HZ.tolist()), False, array=array)
     scene = build_scene(
         box_mesh((*outline.min(0), 0, *outline.max(0), CEILING_M)), survey, len(OFFSETS_HZ), folder
     )

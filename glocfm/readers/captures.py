@@ -18,7 +18,7 @@ from glocfm.dataset.scene import Scene
 from glocfm.dataset.subcarriers import fill_holes
 from glocfm.readers.csi_files import CsiFile, check_shape
 from glocfm.readers.scans import build_scene, outside, read_surfaces, scene_files
-from glocfm.readers.survey import read_survey, without_gains
+from glocfm.readers.survey import Survey, read_survey, without_gains
 
 NAME = "captures"
 MAX_BYTES = 8e9
@@ -35,15 +35,17 @@ class Measured:
     offsets_hz: np.ndarray
     samples: np.ndarray
     used: np.ndarray
-    antenna_gains: np.ndarray
+    survey: Survey
 
     def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         samples = self.samples[rows]
         csi = np.empty((len(samples), *self.file.shape[1:3], self.used.sum()), np.complex64)
         for first in range(0, len(samples), CAPTURES_AT_ONCE):
             part = slice(first, first + CAPTURES_AT_ONCE)
-            csi[part] = fill_holes(self.file[samples[part]], self.offsets_hz)[0][..., self.used]
-        return without_gains(csi, self.antenna_gains)
+            csi[part] = fill_holes(
+                self.survey.without_spare_slots(self.file[samples[part]]), self.offsets_hz
+            )[0][..., self.used]
+        return without_gains(csi, self.survey.antenna_gains)
 
     def take(self, rows: np.ndarray, axis: int) -> "Measured":
         return replace(self, samples=self.samples[rows])
@@ -106,11 +108,14 @@ def positions_in(table: pd.DataFrame, scene: Scene, path: Path) -> np.ndarray:
     return positions
 
 
-def find_measured(csi: CsiFile, offsets_hz: np.ndarray, antenna_gains: np.ndarray) -> Measured:
+def find_measured(csi: CsiFile, offsets_hz: np.ndarray, survey: Survey) -> Measured:
     """The subcarriers that most links have, and the samples in which every link has them."""
     starts = range(0, len(csi), CAPTURES_AT_ONCE)
     whole = np.concatenate(
-        [fill_holes(csi[first : first + CAPTURES_AT_ONCE], offsets_hz)[1] for first in starts]
+        [
+            fill_holes(survey.without_spare_slots(csi[first : first + CAPTURES_AT_ONCE]), offsets_hz)[1]
+            for first in starts
+        ]
     )
     used = 2 * whole.sum((0, 1)) > whole.any(-1).sum()
     complete = whole[..., used].all((1, 2)) & used.any()
@@ -120,7 +125,7 @@ def find_measured(csi: CsiFile, offsets_hz: np.ndarray, antenna_gains: np.ndarra
         say(
             f"{csi.path}: leaving out {(~complete).sum()} samples that lack a link, such as {complete.argmin()}"
         )
-    return Measured(csi, offsets_hz, np.flatnonzero(complete), used, antenna_gains)
+    return Measured(csi, offsets_hz, np.flatnonzero(complete), used, survey)
 
 
 def read_room(folder: Path) -> Room:
@@ -133,7 +138,7 @@ def read_room(folder: Path) -> Room:
     surfaces = read_surfaces(scene_path, survey.carrier_hz, survey.ceiling_height)
     scene = build_scene(surfaces, survey, csi.shape[3], scene_path)
     positions = read_labels(positions_path, len(csi), scene)
-    measured = find_measured(csi, scene.radio.offsets_hz, survey.antenna_gains)
+    measured = find_measured(csi, scene.radio.offsets_hz, survey)
     return Room(
         folder.resolve().name,
         replace(scene, radio=scene.radio.with_subcarriers(measured.used)),

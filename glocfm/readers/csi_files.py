@@ -169,7 +169,7 @@ def check_size(size: float, path: Path) -> None:
 
 
 def check_shape(shape: tuple[int, ...], survey: Survey, source: Path | str) -> None:
-    expected = (len(survey.receivers), survey.array.rows * survey.array.cols)
+    expected = (len(survey.receivers), survey.slots)
     listed = survey.subcarrier_offsets_hz
     if len(shape) != 4 or tuple(shape[1:3]) != expected or (listed and len(listed) != shape[3]):
         wanted = f"(samples, {expected[0]}, {expected[1]}, {len(listed) if listed else 'subcarriers'})"

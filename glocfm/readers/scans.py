@@ -124,4 +124,6 @@ def build_scene(surfaces: Mesh | np.ndarray, survey: Survey, subcarriers: int, s
     with blaming(source):
         cloud = cloud_of(surfaces, survey.positions)
     mesh = surfaces if isinstance(surfaces, Mesh) else None
-    return Scene(survey.radio(subcarriers), survey.positions, survey.rotations, cloud, mesh)
+    return Scene(survey.radio(subcarriers), survey.positions, survey.rotations, cloud, mesh).with_arrays(
+        survey.arrays
+    )

@@ -1,8 +1,9 @@
 """`receivers.yaml`: the radio and the receivers' poses."""
 
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import yaml
@@ -12,17 +13,10 @@ from common.config import from_dict
 from common.errors import InputError
 from common.files.text import read_yaml
 from common.geometry import rotation_matrix
-from glocfm.dataset.radio import Radio
+from glocfm.dataset.radio import Array, Radio
 
 MAX_BYTES = 1_000_000
 LARGEST_GAIN_DB = 100
-
-
-@dataclass(frozen=True)
-class Array:
-    rows: int
-    cols: int
-    spacing_wavelengths: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +26,7 @@ class Pose:
     # What each antenna does to its channel, which is divided out.
     antenna_phases_deg: tuple[float, ...] | None = None
     antenna_gains_db: tuple[float, ...] | None = None
+    array: Array | None = None  # instead of the file's
 
     @staticmethod
     def of(position: np.ndarray, rotation: np.ndarray, gains: np.ndarray | None = None) -> "Pose":
@@ -47,7 +42,7 @@ class Pose:
 class Survey:
     carrier_hz: float
     bandwidth_hz: float
-    array: Array
+    array: Array | None = field(default=None, kw_only=True)
     receivers: tuple[Pose, ...]
     subcarrier_offsets_hz: tuple[float, ...] | None = None
     synchronised: bool = True
@@ -58,19 +53,20 @@ class Survey:
         offsets = np.array(self.subcarrier_offsets_hz or [0.0])
         if not self.receivers:
             raise InputError("no receivers are listed")
-        if not all(
-            np.isfinite(x).all()
-            for x in (self.positions, self.angles, offsets, self.array.spacing_wavelengths)
-        ):
+        for number, pose in enumerate(self.receivers, 1):
+            if pose.array is None and self.array is None:
+                raise InputError(f"array is missing, and receiver {number} has none of its own")
+        spacings = [array.spacing_wavelengths for array in self.arrays]
+        if not all(np.isfinite(x).all() for x in (self.positions, self.angles, offsets, spacings)):
             raise InputError("a position, angle, spacing or subcarrier offset is not a finite number")
         if not (1e8 < self.carrier_hz < 1e12 and 1e5 < self.bandwidth_hz < self.carrier_hz):
             raise InputError(
                 f"carrier_hz {self.carrier_hz:g} and bandwidth_hz {self.bandwidth_hz:g} must be in Hz"
             )
-        if min(self.array.rows, self.array.cols, self.array.spacing_wavelengths) <= 0:
-            raise InputError("the array's rows, cols and spacing must be positive")
-        antennas = self.array.rows * self.array.cols
-        for number, pose in enumerate(self.receivers, 1):
+        for number, (pose, array) in enumerate(zip(self.receivers, self.arrays), 1):
+            if min(array.rows, array.cols, array.spacing_wavelengths) <= 0:
+                raise InputError("an array's rows, cols and spacing must be positive")
+            antennas = array.rows * array.cols
             for key, limit in (("antenna_phases_deg", np.inf), ("antenna_gains_db", LARGEST_GAIN_DB)):
                 values = getattr(pose, key)
                 if values is not None and not (len(values) == antennas and (np.abs(values) < limit).all()):
@@ -104,18 +100,33 @@ class Survey:
 
     @property
     def antenna_gains(self) -> np.ndarray:
-        """(receivers, antennas), complex."""
-        ideal = [0.0] * self.array.rows * self.array.cols
-        phases = np.radians([pose.antenna_phases_deg or ideal for pose in self.receivers])
-        decibels = np.array([pose.antenna_gains_db or ideal for pose in self.receivers])
-        return (10 ** (decibels / 20) * np.exp(1j * phases)).astype(np.complex64)
+        """(receivers, slots), complex. Spare slots have 1."""
+        gains = np.ones((len(self.receivers), self.slots), np.complex64)
+        for row, pose, array in zip(gains, self.receivers, self.arrays):
+            row[: len(array)] *= np.exp(1j * np.radians(pose.antenna_phases_deg or 0))
+            row[: len(array)] *= 10 ** (np.array(pose.antenna_gains_db or 0) / 20)
+        return gains
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [cast(Array, self.array if pose.array is None else pose.array) for pose in self.receivers]
+
+    @property
+    def slots(self) -> int:
+        """The length of the channels' axis of antennas."""
+        return max(array.rows * array.cols for array in self.arrays)
+
+    def without_spare_slots(self, csi: np.ndarray) -> np.ndarray:
+        """Channels (S, R, slots, K) with zeros wherever a receiver has no antenna, whatever was there."""
+        present = np.arange(self.slots) < np.array([[len(array)] for array in self.arrays])
+        return csi if present.all() else np.where(present[..., None], csi, 0)
 
     def as_yaml(self) -> str:
         values = asdict(self, dict_factory=lambda pairs: {key: x for key, x in pairs if x is not None})
         return yaml.safe_dump(values, default_flow_style=None, sort_keys=False, width=120)
 
     def radio(self, subcarriers: int) -> Radio:
-        array, offsets = self.array, self.subcarrier_offsets_hz
+        array, offsets = max(self.arrays, key=len), self.subcarrier_offsets_hz
         count = subcarriers if offsets is None else len(offsets)
         sizes = (array.rows, array.cols, array.spacing_wavelengths)
         return Radio(self.carrier_hz, self.bandwidth_hz, *sizes, count, offsets, self.synchronised)

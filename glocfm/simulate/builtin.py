@@ -9,15 +9,16 @@ from tqdm import tqdm
 from common.files.hashes import digest, visible
 from glocfm.dataset.storage import save_room
 from glocfm.simulate.floorplan import draw_layout
-from glocfm.simulate.protocol import PROTOCOLS
+from glocfm.simulate.protocol import DATASETS, PROTOCOLS
 from glocfm.simulate.tracing import trace
 
 SHIPPED = Path(__file__).parents[1] / "data"
 
 
-def fingerprint(name: str) -> str:
+def fingerprint(dataset: str) -> str:
     """Tracing is not bit-identical across machines, so the protocol stands for the rooms that aren't shipped."""
-    return digest(asdict(PROTOCOLS[name]), *visible((SHIPPED / "rooms").glob("*/*.h5")))
+    protocols = [asdict(PROTOCOLS[name]) for name in DATASETS[dataset]]
+    return digest(*protocols, *visible((SHIPPED / "rooms").glob("*/*.h5")))
 
 
 def shipped_rooms(split: str) -> list[Path]:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from glocfm.dataset.boxes import Box, rectangle
-from glocfm.dataset.mesh import Mesh
+from glocfm.dataset.mesh import Mesh, farthest_first
 from glocfm.dataset.storage import Layout
 from glocfm.simulate.furniture import BOARD, FURNITURE, draw_material
-from glocfm.simulate.protocol import Protocol
+from glocfm.simulate.protocol import Overhead, Protocol
 
 UP = np.array([0.0, 0.0, 1.0])
 WALL_MATERIALS = ("concrete", "brick", "plasterboard")
@@ -20,7 +20,9 @@ def draw_layout(protocol: Protocol, index: int) -> Layout:
     shape = "box" if index % 3 else ("L", "partitioned")[index // 3 % 2]
     while True:
         plan = FloorPlan(protocol, shape, rng)
-        receivers, angles = plan.place_receivers()
+        receivers, angles = (
+            plan.hang_receivers() if isinstance(protocol, Overhead) else plan.place_receivers()
+        )
         if plan.furnish(keep_clear=receivers):
             return Layout(plan.mesh(), plan.place_transmitters(), receivers, angles, plan.carrier_hz)
 
@@ -115,6 +117,14 @@ class FloorPlan:
                 positions.append(point)
                 angles.append(np.radians(rng.uniform([-20, 0, -5], [20, 20, 5])) + np.array([heading, 0, 0]))
         return np.array(positions), np.array(angles)
+
+    def hang_receivers(self) -> tuple[np.ndarray, np.ndarray]:
+        """Spread over the ceiling, 3–30 cm below it, with any heading and within 10° of straight down."""
+        rng, count = self.rng, self.protocol.receivers
+        points = rng.uniform([0, 0, self.size[2] - 0.3], self.size - [0, 0, 0.03], (500, 3))
+        points = points[self.is_free(points, 0.4)][: 3 * count]
+        angles = np.radians(rng.uniform([-180, 80, -180], [180, 100, 180], (count, 3)))
+        return farthest_first(points)[:count], angles
 
     def furnish(self, keep_clear: np.ndarray) -> bool:
         """Add 6–15 pieces that touch nothing else. False if they don't fit."""

@@ -23,6 +23,17 @@ class Protocol:
         return range(start, start + getattr(self, split))
 
 
+@dataclass(frozen=True)
+class Overhead(Protocol):
+    """The receivers hang from the ceiling, and look down."""
+
+    val: int = 0
+    test: int = 0
+    transmitters: int = 64
+    receivers: int = 6
+    carriers_hz: tuple[float, ...] = (2.4e9, 3.5e9, 5.2e9, 6.0e9)
+
+
 PROTOCOLS = {
     "rooms": Protocol(),
     # More receivers, larger rooms and other carriers, for the weights that `locate` uses.
@@ -37,4 +48,8 @@ PROTOCOLS = {
         largest=(20.0, 12.0, 4.5),
         carriers_hz=(2.4e9, 3.5e9, 5.2e9, 6.0e9),
     ),
+    "ceilings": Overhead(seed=2029, train=32, largest=(12.0, 9.0, 3.6)),
+    "halls": Overhead(seed=2030, train=12, smallest=(8.0, 6.0, 4.0), largest=(20.0, 16.0, 8.0)),
 }
+# The protocols that each dataset's training rooms come from.
+DATASETS = {"rooms": ("rooms",), "wide": tuple(PROTOCOLS)}

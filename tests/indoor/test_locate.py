@@ -139,7 +139,7 @@ def test_listed_subcarriers_in_any_order(tmp_path):
 
 def test_a_sample_keeps_its_row_when_receivers_fail(locator):
     csi = CSI[:4].copy()
-    csi[0], csi[1, 2, 5], csi[2, 0] = np.nan, np.inf, 0
+    csi[0], csi[1, 2], csi[2, 0], csi[3, 1, 5] = np.nan, np.inf, 0, np.nan
     fixes = locator(csi)
     assert fixes.loc[0, ["x", "radius90"]].isna().all() and (errors(fixes, TRUTH[:4])[1:] < 0.3).all()
     assert [note[:18] for note in fixes["note"]] == [

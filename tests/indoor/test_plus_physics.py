@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from common.geometry import SPEED_OF_LIGHT, rotation_matrix
 from common.training.weights import learned_state, load_state, load_weights, save_weights
 from glocfm.checkpoints import open_checkpoint
+from glocfm.dataset.arrays import antennas_of
 from glocfm.dataset.boxes import Box, box_mesh
 from glocfm.dataset.channels import channels_from_paths
 from glocfm.dataset.mesh import plain_mesh, sample_cloud
@@ -87,10 +88,11 @@ def fit_at(point, clock_m=0.0):
     band, paths = band_of(Radio(), CPU), images_of().trace(TRANSMITTER, 6, shadows=False)
     length, _, direction = look_from(paths, TRANSMITTER)
     gain = torch.polar(5 * (paths.log_power / 2).exp(), torch.arange(6.0))
+    antennas = antennas_of((band.radio.array,), 16, CPU)
     channels = channels_from_paths(
-        band.radio, gain, (length + clock_m) / SPEED_OF_LIGHT, direction, band.response
+        antennas.steering(direction), gain, band.response((length + clock_m) / SPEED_OF_LIGHT)
     )
-    atoms = build_atoms(band, to_real_array(channels), paths, point, torch.zeros(1, 1))
+    atoms = build_atoms(band, antennas, to_real_array(channels, antennas), paths, point, torch.zeros(1, 1))
     log_noise = torch.linspace(-6, -8, 10)[None, None]
     return atoms, fit_links(atoms, torch.zeros(1, 1, 6), log_noise, torch.ones(1, 1, 6))
 
@@ -109,7 +111,8 @@ def test_the_fast_fit_equals_the_plain_one(room, hardware):
         torch.tensor(rng.uniform(low, high, (*links, *size))).float()
         for low, high, *size in [(-0.2, 0.2), (-5, 0, 12), (-6, -3, 10), (0.2, 2, 12)]
     )
-    atoms = build_atoms(band, to_real_array(channels), paths, points, clock_m)
+    antennas = batch.scene.antennas(CPU)
+    atoms = build_atoms(band, antennas, to_real_array(channels, antennas), paths, points, clock_m)
     fast = fit_links(atoms, log_prior, log_noise, trust)
     for link in np.ndindex(*links):
         inputs = (channels, paths.anchors, paths.frames, clock_m, log_prior, log_noise, trust)

@@ -163,6 +163,12 @@ def test_mistaken_channels_are_refused_by_their_cause(locator, cause):
         locator(CHANNEL_MISTAKES[cause])
 
 
+def test_fft_order_is_recognised_with_empty_guards(locator):
+    guarded = np.where(np.abs(RADIO.offsets_hz) > 35e6, 0, CSI)
+    with pytest.raises(InputError, match="FFT order"):
+        locator(np.fft.ifftshift(guarded, -1))
+
+
 @pytest.mark.parametrize(
     ("cause", "factors"),
     [("radians", np.radians(1)), ("clockwise", [-1, 1, 1]), ("pitch's sign", [1, -1, 1])],

@@ -17,6 +17,7 @@ from glocfm.dataset.channels import (
     delay_taps,
     peak_delay_s,
     restart_clocks,
+    steering,
 )
 from glocfm.dataset.mesh import farthest_first
 from glocfm.dataset.radio import Radio
@@ -36,7 +37,7 @@ def noiseless(room, basis, samples):
     paths = torch.from_numpy(room.paths[samples])
     direction = paths[..., 3:] @ torch.tensor(room.scene.rotations, dtype=torch.float32)
     gain = torch.complex(paths[..., 0], paths[..., 1])
-    return channels_from_paths(room.scene.radio, gain, paths[..., 2], direction, basis.response)
+    return channels_from_paths(steering(room.scene.radio, direction), gain, basis.response(paths[..., 2]))
 
 
 def relative_error(values, reference):

@@ -33,7 +33,7 @@ class Condition:
     receivers: int | None = None
     impairment: str = "none"
     array: str = ""
-    """Rows × columns, such as 1x3. With 4x4/1x2, the receivers take turns."""
+    """Rows × columns, such as 1x3. With 4x4-1x2, the receivers take turns."""
     bandwidth: float | None = None
     """MHz."""
     clocks: Literal["synchronised", "free"] = "synchronised"
@@ -49,9 +49,9 @@ class Condition:
                 f"room {room.name} was captured with one array and bandwidth, which cannot be changed"
             )
         if self.array:
-            if not re.fullmatch(r"[1-9]\d?x[1-9]\d?(/[1-9]\d?x[1-9]\d?)*", self.array):
-                raise InputError(f"array={self.array}: expected rows x columns, such as 2x4 or 4x4/1x2")
-            arrays = cycle(Array(*map(int, shape.split("x"))) for shape in self.array.split("/"))
+            if not re.fullmatch(r"[1-9]\d?x[1-9]\d?(-[1-9]\d?x[1-9]\d?)*", self.array):
+                raise InputError(f"array={self.array}: expected rows x columns, such as 2x4 or 4x4-1x2")
+            arrays = cycle(Array(*map(int, shape.split("x"))) for shape in self.array.split("-"))
             room = replace(room, scene=room.scene.with_arrays([next(arrays) for _ in room.scene.receivers]))
         room = room.with_radio(bandwidth_hz=self.bandwidth * 1e6) if self.bandwidth else room
         room = room.with_radio(synchronised=False) if self.clocks == "free" else room

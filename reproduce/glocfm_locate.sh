@@ -9,6 +9,6 @@ run python -m glocfm.train --preset locate --tag weights=locate --score \
     receivers=4,clocks=free receivers=4,height=known receivers=4,map=bounds \
     receivers=4,clocks=free,height=known,map=bounds receivers=3 receivers=2 receivers=1 \
     receivers=4,array=8x8 receivers=4,array=2x2 receivers=4,array=1x3 receivers=4,array=1x3,height=known \
-    receivers=4,array=1x2 receivers=4,array=4x4/1x2 \
+    receivers=4,array=1x2 receivers=4,array=4x4-1x2 \
     receivers=4,bandwidth=160 receivers=4,bandwidth=20
 report python -m glocfm.figures locate

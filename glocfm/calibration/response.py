@@ -16,6 +16,7 @@ MOST_ROUNDS = 3
 # Less than this is left alone: a term of a filter in nepers or radians, and a delay.
 SLIGHT_FILTER, SLIGHT_DELAY_M, STANDARD_ERRORS = 0.04, 0.15, 4.0
 ERROR_PER_DEVIATION = 1.86  # a median's standard error, in median absolute deviations over √n
+DELAY_PER_SURVEY_ERROR = 3.0
 STEADY_M = 2.0  # a clock that wanders further from sample to sample is not synchronised
 
 
@@ -40,18 +41,10 @@ def typical(values: Tensor, places: int, slight: float) -> tuple[Tensor, Tensor,
     return median, deviation, median.abs() > chance.clamp(min=slight)
 
 
-def find_response(
-    model: GLocFMPlus,
-    prepared: PreparedSearch,
-    channels: Tensor,
-    places: int,
-    advance_m: Tensor | None,
-    *height: Tensor,
-) -> tuple[Response | None, ChannelFit]:
-    """The response, unless the receivers are as good as ideal, and the fit without it.
-
-    `channels` (S, R, A, bins) have free clocks. For synchronised ones, `advance_m` (S, R) is what freeing took off.
-    """
+def find_filters(
+    model: GLocFMPlus, prepared: PreparedSearch, channels: Tensor, places: int, *height: Tensor
+) -> tuple[Tensor, ChannelFit]:
+    """The filters (R, TERMS) in channels (S, R, A, bins), or zeros if they are slight, and the fit without them."""
     band, fit = prepared.search.band, fit_channels(model, prepared, channels, *height)
     filters = fit.filters.new_zeros(channels.shape[1], TERMS)
     for _ in range(MOST_ROUNDS):
@@ -60,9 +53,12 @@ def find_response(
             break
         filters = filters + missing
         fit = fit_channels(model, prepared, equalised(band, channels, filters[None]), *height)
+    return filters, fit
 
-    delay_m = torch.zeros_like(filters[:, 0])
-    if advance_m is not None:
-        offset_m, deviation_m, clear = typical(fit.clock_m + advance_m, places, SLIGHT_DELAY_M)
-        delay_m = offset_m * (deviation_m < STEADY_M) * (clear.any() | filters.any())
-    return Response(band, filters, delay_m) if filters.any() or delay_m.any() else None, fit
+
+def find_delays(clock_m: Tensor, places: int, survey_error_m: float, filtered: bool) -> Tensor:
+    """(R,), from each link's clock error (S, R). Zeros if a rough survey could explain them, unless a filter
+    is taken out, which moves the arrivals."""
+    slight_m = max(SLIGHT_DELAY_M, DELAY_PER_SURVEY_ERROR * survey_error_m)
+    delay_m, deviation_m, clear = typical(clock_m, places, slight_m)
+    return delay_m * (deviation_m < STEADY_M) * (clear.any() | filtered)

@@ -22,6 +22,7 @@ MOVES_M = (0.001, 0.01, 0.025, 0.05, 0.1)
 TURNS_RAD = (0.0005, 0.005, 0.015, 0.04, 0.1)
 GAINS = (0.001, 0.03, 0.1, 0.3)  # radians, or nepers
 ANY_PHASE_RAD = 1.0
+ANCHORING_PLACES = 3  # fewer known ones would pass their own multipath on to every fix
 ERROR_PER_DOUBT = (
     1.5  # on the validation rooms: links share some of their errors, which the covariance misses
 )
@@ -38,7 +39,7 @@ class SiteFit:
     after: ChannelFit
 
 
-def prior_parts(scene: Scene, any_phase: bool) -> list[tuple[Tensor, tuple[float, ...]]]:
+def prior_parts(scene: Scene, any_phase: bool, anchored: bool) -> list[tuple[Tensor, tuple[float, ...]]]:
     """The ways in which a site may be off: each one's covariance (R × P, R × P), and its possible sizes."""
     receivers, antennas = len(scene.receivers), len(scene.radio.antennas)
     positions = scene.antennas(torch.device("cpu")).positions.double()
@@ -47,15 +48,14 @@ def prior_parts(scene: Scene, any_phase: bool) -> list[tuple[Tensor, tuple[float
     move, tilt, heading, phase, amplitude = ((kinds == kind).double().diag() for kind in range(5))
     each = torch.eye(receivers).double()
     alike = torch.tensor([[one == other for other in scene.arrays] for one in scene.arrays]).double()
+    # A ramp steers them all aside. Under a ceiling that only shifts the fixes, and labels alone can show it.
+    ramp = alike.kron(torch.ones_like(phase)) * (slopes @ slopes.T)
     return [
         (each.kron(phase), (ANY_PHASE_RAD,) if any_phase else GAINS),
         (each.kron(amplitude), GAINS),
         (alike.kron(phase), GAINS),  # arrays of one design share much of their error
         (alike.kron(amplitude), GAINS),
-        (
-            alike.kron(torch.ones_like(phase)) * (slopes @ slopes.T),
-            TURNS_RAD,
-        ),  # a ramp, which steers them aside
+        (ramp, TURNS_RAD[-1:] if anchored else TURNS_RAD),
         (each.kron(tilt), TURNS_RAD),
         (each.kron(heading), TURNS_RAD),
         (each.kron(move), MOVES_M),
@@ -66,7 +66,8 @@ def adjust(
     fit: ChannelFit, scene: Scene, places: np.ndarray, labels: Tensor, so_far: Tensor, any_phase: bool = False
 ) -> bundle.Step:
     """One step from the receivers' parameters `so_far` (R, P), at which `fit` was made."""
-    parts = prior_parts(scene, any_phase)
+    labelled = np.unique(places[labels.isfinite().all(1).cpu().numpy()])
+    parts = prior_parts(scene, any_phase, anchored=len(labelled) >= ANCHORING_PLACES)
     parts, so_far = [(shape.to(so_far.device), scales) for shape, scales in parts], so_far.flatten().double()
 
     def held(information: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from glocfm.calibration.directions import (
     places_of,
     strongest_arrivals,
 )
-from glocfm.calibration.response import Response, find_response
+from glocfm.calibration.response import Response, find_delays, find_filters
 from glocfm.calibration.site import adjust
 from glocfm.dataset.channels import squared_magnitude
 from glocfm.dataset.scene import Scene
@@ -64,14 +64,16 @@ def review_fit(
         return None, RadiusRule(1.0, stated_m)
     labels = channels.real.new_full((len(channels), 3), torch.nan)
     labels[:, 2] = height[0] if height else torch.nan
-    timed = advance_m if scene.radio.synchronised else None
-    response, fit = find_response(model, prepared, channels, count, timed, *height)
+    filters, fit = find_filters(model, prepared, channels, count, *height)
     step = adjust(fit, scene, places, labels, labels.new_zeros(receivers, POSE + 2 * antennas))
     # Measured channels can look far worse to the network than they are. With clocks, this fit is not the fixes' own.
     spread_m = np.median(step.spread_m.cpu().numpy() / np.bincount(places)[places] ** 0.5)
     comparable = receivers > 2 and not height and not scene.radio.synchronised
     scale = min(1.0, RADII_PER_SPREAD * spread_m / float(fit.radius90.median())) if comparable else 1.0
-    return response, RadiusRule(scale, float(np.hypot(stated_m, float(step.moved_m.median()))))
+    rule = RadiusRule(scale, float(np.hypot(stated_m, float(step.moved_m.median()))))
+    delay_m = find_delays(fit.clock_m + advance_m, count, rule.survey_error_m, bool(filters.any()))
+    delay_m = delay_m * scene.radio.synchronised
+    return Response(fit.band, filters, delay_m) if filters.any() or delay_m.any() else None, rule
 
 
 def only_noise(band: Band, channels: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ from glocfm.readers.survey import Pose, Survey
 NAME = "bluetooth"
 # For each room: its table of points, the axis that the survey mirrors, and where, for anchors and for points.
 ROOMS = {"BreakRoom": ("Tearoom", 1, 2.547, 2.531), "AnterRoom": ("Anterroom", 0, 13.589, 13.589)}
+SKIPPED_NUMBERS = {"AnterRoom": (49, 50, 54, 55)}  # in the files' names, but not in the table of points
 CORRIDOR_Y_M = 8.0  # one outline holds both rooms, on either side of this
 CEILING_M = 2.78  # not surveyed: just above the anchors
 CARRIER_HZ, BANDWIDTH_HZ, SIDE, SPACING_M = 2441e6, 80e6, 4, 0.036
@@ -116,6 +117,11 @@ def read_link(path: Path) -> np.ndarray:
     )
 
 
+def point_rows(room: str, numbers: list[int]) -> np.ndarray:
+    """The rows of a room's table of points, for the numbers in its files' names."""
+    return np.array(numbers) - 1 - np.searchsorted(SKIPPED_NUMBERS.get(room, ()), numbers)
+
+
 def read_room(data: Path, name: str) -> Room:
     table, axis, anchor_mirror, point_mirror = ROOMS[name]
     settings, folder = read_settings(data), data / "data" / name
@@ -126,7 +132,9 @@ def read_room(data: Path, name: str) -> Room:
         poses = [
             pose_of(mirrored(matrix(settings, f"Sta{n}_ori"), axis, anchor_mirror)) for n in listed.values()
         ]
-        positions = mirrored(matrix(settings, f"Points_{table}_o"), axis, point_mirror)[np.array(numbers) - 1]
+        positions = mirrored(matrix(settings, f"Points_{table}_o"), axis, point_mirror)[
+            point_rows(name, numbers)
+        ]
         outline = matrix(settings, "Scene")
     outline = outline[(outline[:, 1] > CORRIDOR_Y_M) == (positions[0, 1] > CORRIDOR_Y_M)]
     array = Array(SIDE, SIDE, SPACING_M * CARRIER_HZ / SPEED_OF_LIGHT)

@@ -237,3 +237,8 @@ def test_bluetooth_packets_give_the_antennas_phases(tmp_path):
     (tmp_path / "link.json").write_text("\n".join(lines))
     ratio = bluetooth.read_link(tmp_path / "link.json")[0] / np.exp(1j * phases.reshape(16, 1))
     np.testing.assert_allclose(ratio, ratio[0, 0], atol=1e-6)
+
+
+def test_bluetooth_files_are_numbered_as_their_authors_script_has_them():
+    assert (1 + bluetooth.point_rows("AnterRoom", [48, 51, 53, 56])).tolist() == [48, 49, 51, 52]
+    assert (1 + bluetooth.point_rows("BreakRoom", [51])).tolist() == [51]

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from benchmarks.measure import EXAMPLE, measure, room_flags, write_captures, write_rays
 from benchmarks.tables import Output, write_table
 from common.cli import parse
 
+MUNICH = EXAMPLE.parents[1] / "geonr_psw" / "example" / "munich.yaml"
 ABOUT = (
     "Whole commands, start-up included, at a usual size and at ten times it. Training is cut to the steps shown, "
     "with one validation."
@@ -43,6 +45,13 @@ def cases(scratch: Path) -> list[Case]:
     rays = cache(lambda count: write_rays(scratch / f"rays-{count}.csv", count))
     scorer_only = [*steps("priors", 0), *steps("joint", 0)]
     plus, paper = (f"--checkpoint {model}-60-estimated" for model in ("plus", "paper"))
+
+    def uncalibrated(count: int) -> Path:
+        csi = np.load(room(count) / "csi.npy")
+        phases = np.exp(2j * np.pi * np.random.default_rng(0).random((*csi.shape[1:3], 1)))
+        np.save(path := scratch / f"walk-{count}.npy", csi * phases.astype(csi.dtype))
+        return path
+
     return [
         Case("glocfm.generate", "training rooms", 1, lambda n: ["--shard", f"5/{177 // n + 1}"]),
         Case("glocfm.generate", "samples in a mesh", 128, lambda n: [*room_flags(EXAMPLE), "--samples", n]),
@@ -52,9 +61,17 @@ def cases(scratch: Path) -> list[Case]:
         Case(
             "glocfm.locate", "samples", 1000, lambda n: [*room_flags(EXAMPLE), "--csi", room(n) / "csi.npy"]
         ),
+        Case("glocfm.calibrate", "samples", 200, lambda n: [*room_flags(EXAMPLE), "--csi", uncalibrated(n)]),
+        Case("glocfm.export", "subcarriers", 32, lambda n: ["--split", "test", "--subcarriers", n]),
         Case("glocfm.nerf2.train --quick", "steps on toy data", 10, lambda n: steps("schedule", n)),
         Case("baselines.indoor.train --preset locgpt-aoa", "steps", 10, lambda n: steps("schedule", n)),
         Case("geonr_psw.generate --episodes 1", "scenes", 2, lambda n: ["--scenes", n]),
+        Case(
+            "geonr_psw.generate --scene munich",
+            "places",
+            1000,
+            lambda n: ["--stations", MUNICH, "--links", n],
+        ),
         Case("geonr_psw.export", "links", 400, lambda n: ["--split", "train", "--links", n]),
         Case("geonr_psw.train --preset paper", "steps", 2, lambda n: steps("schedule", n)),
         Case(

@@ -34,14 +34,32 @@ def locate(folder: Path) -> tuple[pd.DataFrame, float, float]:
 
 
 def accuracy(options: Options) -> list[list[str]]:
-    rows = [["Room", "Samples", "GLocFM+ mean", "Median", "radius90 covers", "Direct-path mean", "Median"]]
+    rows = [
+        [
+            "Room",
+            "Samples with a fix",
+            "GLocFM+ mean",
+            "Median",
+            "radius90 covers",
+            "Direct-path mean",
+            "Median",
+        ]
+    ]
     for folder in captures.room_folders(options.rooms):
         room, fixes = captures.read_room(folder), locate(folder)[0]
         ours = np.linalg.norm(fixes[runs.ESTIMATE].to_numpy() - room.positions, axis=1)
         theirs = runs.with_error(predict(DirectPath(0), [room], torch.device("cpu"), Condition()))["error"]
-        cells = [f"{average(errors):.3f}" for errors in (ours, theirs) for average in (np.mean, np.median)]
+        cells = [
+            f"{average(errors):.3f}" for errors in (ours, theirs) for average in (np.nanmean, np.nanmedian)
+        ]
         rows.append(
-            [folder.name, str(len(ours)), *cells[:2], f"{(ours <= fixes['radius90']).mean():.0%}", *cells[2:]]
+            [
+                folder.name,
+                f"{np.isfinite(ours).sum()} of {len(ours)}",
+                *cells[:2],
+                f"{(ours <= fixes['radius90']).mean():.0%}",
+                *cells[2:],
+            ]
         )
     return rows
 

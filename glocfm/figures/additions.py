@@ -49,6 +49,7 @@ def locate(report: Report) -> None:
     report.text(
         "The one set of weights that `glocfm.locate` ships, on this project's test rooms. Unless a row says "
         "otherwise there are four synchronised 4×4 receivers, 80 MHz, an exact scan and an unknown height. "
+        "With two arrays, the receivers take turns. The radius is the network's, before a file corrects it. "
         "The constant radius is the best one for these very errors."
     )
     radius_table(report, "GLocFM+ as shipped", report.results)

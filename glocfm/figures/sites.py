@@ -87,7 +87,8 @@ def measured(report: Report) -> None:
     report.text(
         "Mean error in metres on Bluetooth channels measured by Yi Jin (github.com/Jennyee1/Indoor-3d-Direct-"
         "Positioning): two rooms, with ten positions each and ten samples a position. No weights were trained on "
-        "them. The calibration was developed on BreakRoom. Every method gets the same one, made from the room's own "
+        "them. The calibration was developed on BreakRoom, and AnterRoom was only scored. "
+        "Every method gets the same one, made from the room's own "
         "samples. With known positions, five calibrate and the other five are scored, and then they change places."
     )
     rooms = list(report.results[0].tables[0]["group"].unique())

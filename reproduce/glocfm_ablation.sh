@@ -14,9 +14,4 @@ run "${plus[@]}" --plus.no-diffuse-model --tag noise=white
 run "${plus[@]}" --plus.starts 1 --tag starts=1
 run "${plus[@]}" --plus.steps 1 --tag steps=1
 run "${plus[@]}" --plus.steps 2 --tag steps=2
-
-# The second stage of the weights that `locate` ships, which is there for the radius.
-locate=(python -m glocfm.train --preset locate --score split=val "split=val,impairment="{field,poses})
-run "${locate[@]}" --tag weights=locate
-run "${locate[@]}" --judge.steps 0 --tag weights=locate,judge=off
 report python -m glocfm.figures ablation

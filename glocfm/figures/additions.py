@@ -63,10 +63,6 @@ def ablation(report: Report) -> None:
         results = report.select(receivers=receivers)
         rows = [[variant_of(r), *error_cells(report, r), r.change_from(results[0])] for r in results]
         report.table(f"{receivers} receivers", ["Variant", *ERRORS, "Change in the mean"], rows)
-    radius_table(
-        report, "The weights of locate, with and without the judge's stage", report.select(weights="locate")
-    )
-    report.text("These radii were calibrated on the clean and field rows' own samples.")
 
 
 def seeds(report: Report) -> None:

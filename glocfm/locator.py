@@ -176,9 +176,8 @@ class Locator:
     ) -> Iterator[tuple[np.ndarray, Links]]:
         """The rows of each group of samples that have the same measurements, and only those measurements."""
         radio, count = self.survey.radio(chunk.shape[3]), chunk.shape[1]
-        csi, whole = fill_holes(
-            self.rescaled(self.survey.without_spare_slots(np.asarray(chunk))), radio.offsets_hz
-        )
+        chunk = self.rescaled(self.survey.without_spare_slots(np.asarray(chunk)))
+        csi, whole = fill_holes(chunk, radio.offsets_hz)
         csi = without_gains(csi, self.survey.antenna_gains)
         with np.errstate(invalid="ignore"):  # a value that is not finite stays so
             csi = csi if response is None else csi * (1 / response[:, None])
@@ -216,10 +215,8 @@ class Locator:
 
     def mistimed(self, links: Links) -> np.ndarray:
         """Which samples reach most receivers when no path through the room could."""
-        basis, two_antennas = (
-            self.model.basis(links.radio, self.device),
-            links.csi[:, :, :2],
-        )  # one may be dead
+        basis = self.model.basis(links.radio, self.device)
+        two_antennas = links.csi[:, :, :2]  # one may be dead
         delays_s = torch.arange(0, self.latest_s, 0.5 / links.radio.bandwidth_hz, device=self.device)
         timely = squared_magnitude(basis.project(two_antennas) @ basis.response(delays_s).mH).sum(2).amax(-1)
         share = (timely / squared_magnitude(two_antennas).sum(2).mean(-1)).median(1).values

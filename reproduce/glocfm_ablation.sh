@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # What each of GLocFM+'s additions buys, on the validation rooms.
-# Trains for 40 minutes, and needs Sionna RT for the training rooms.
+# Trains for 20 minutes, and needs Sionna RT for the training rooms.
 # shellcheck source=reproduce/lib.sh
 source "$(dirname "$0")/lib.sh"
 

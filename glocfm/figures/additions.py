@@ -30,21 +30,6 @@ def field(report: Report) -> None:
     report.table("All impairments together", header, rows)
 
 
-def radius_table(report: Report, title: str, results: list[Result]) -> None:
-    rows = [
-        [
-            ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
-            or "clean",
-            *error_cells(report, result),
-            *report.radius_cells(result),
-        ]
-        for result in results
-    ]
-    report.table(
-        title, ["Condition", *ERRORS, "radius90 covers", "Pinball loss", "With a constant radius"], rows
-    )
-
-
 def locate(report: Report) -> None:
     report.text(
         "The one set of weights that `glocfm.locate` ships, on this project's test rooms. Unless a row says "
@@ -52,7 +37,20 @@ def locate(report: Report) -> None:
         "With two arrays, the receivers take turns. The radius is the network's, before a file corrects it. "
         "The constant radius is the best one for these very errors."
     )
-    radius_table(report, "GLocFM+ as shipped", report.results)
+    rows = [
+        [
+            ", ".join(f"{key}={value}" for key, value in result.setting.items() if key != "weights")
+            or "clean",
+            *error_cells(report, result),
+            *report.radius_cells(result),
+        ]
+        for result in report.results
+    ]
+    report.table(
+        "GLocFM+ as shipped",
+        ["Condition", *ERRORS, "radius90 covers", "Pinball loss", "With a constant radius"],
+        rows,
+    )
 
 
 def ablation(report: Report) -> None:

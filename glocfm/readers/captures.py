@@ -27,12 +27,15 @@ OVER_THE_LIMIT = "labelled channels are over the limit of 8 GB"
 STREAMED_FROM_BYTES = 50e6
 
 
+def read_filled(file: CsiFile, rows: np.ndarray | slice, survey: Survey) -> tuple[np.ndarray, np.ndarray]:
+    return fill_holes(survey.without_spare_slots(file[rows]), survey.radio(file.shape[3]).offsets_hz)
+
+
 @dataclass(frozen=True)
 class Measured:
     """Some samples of a file, with narrow holes filled, on the subcarriers that are in use."""
 
     file: CsiFile
-    offsets_hz: np.ndarray
     samples: np.ndarray
     used: np.ndarray
     survey: Survey
@@ -42,9 +45,7 @@ class Measured:
         csi = np.empty((len(samples), *self.file.shape[1:3], self.used.sum()), np.complex64)
         for first in range(0, len(samples), CAPTURES_AT_ONCE):
             part = slice(first, first + CAPTURES_AT_ONCE)
-            csi[part] = fill_holes(
-                self.survey.without_spare_slots(self.file[samples[part]]), self.offsets_hz
-            )[0][..., self.used]
+            csi[part] = read_filled(self.file, samples[part], self.survey)[0][..., self.used]
         return without_gains(csi, self.survey.antenna_gains)
 
     def take(self, rows: np.ndarray, axis: int) -> "Measured":
@@ -108,14 +109,11 @@ def positions_in(table: pd.DataFrame, scene: Scene, path: Path) -> np.ndarray:
     return positions
 
 
-def find_measured(csi: CsiFile, offsets_hz: np.ndarray, survey: Survey) -> Measured:
+def find_measured(csi: CsiFile, survey: Survey) -> Measured:
     """The subcarriers that most links have, and the samples in which every link has them."""
     starts = range(0, len(csi), CAPTURES_AT_ONCE)
     whole = np.concatenate(
-        [
-            fill_holes(survey.without_spare_slots(csi[first : first + CAPTURES_AT_ONCE]), offsets_hz)[1]
-            for first in starts
-        ]
+        [read_filled(csi, slice(first, first + CAPTURES_AT_ONCE), survey)[1] for first in starts]
     )
     used = 2 * whole.sum((0, 1)) > whole.any(-1).sum()
     complete = whole[..., used].all((1, 2)) & used.any()
@@ -125,7 +123,7 @@ def find_measured(csi: CsiFile, offsets_hz: np.ndarray, survey: Survey) -> Measu
         say(
             f"{csi.path}: leaving out {(~complete).sum()} samples that lack a link, such as {complete.argmin()}"
         )
-    return Measured(csi, offsets_hz, np.flatnonzero(complete), used, survey)
+    return Measured(csi, np.flatnonzero(complete), used, survey)
 
 
 def read_room(folder: Path) -> Room:
@@ -138,7 +136,7 @@ def read_room(folder: Path) -> Room:
     surfaces = read_surfaces(scene_path, survey.carrier_hz, survey.ceiling_height)
     scene = build_scene(surfaces, survey, csi.shape[3], scene_path)
     positions = read_labels(positions_path, len(csi), scene)
-    measured = find_measured(csi, scene.radio.offsets_hz, survey)
+    measured = find_measured(csi, survey)
     return Room(
         folder.resolve().name,
         replace(scene, radio=scene.radio.with_subcarriers(measured.used)),

@@ -74,9 +74,17 @@ def locate(options: Options) -> list[list[str]]:
     """`Locator` against the direct-path search, on 1,024 samples in memory, in rooms that our generator didn't make.
 
     The search is timed as it is, and with a batch on each core as `Locator` works. In brackets: how many times
-    faster `Locator` is. Its times include the check on each call, which a stream of single samples no longer pays for.
+    faster `Locator` is with `check=False`, since the search checks nothing. One fix is of a stream past its start.
     """
-    header = ["Room", "Set-up (s)", "One fix (ms)", "Fixes/s", "Direct-path fixes/s", "With a batch a core"]
+    header = [
+        "Room",
+        "Set-up (s)",
+        "One fix (ms)",
+        "Fixes/s",
+        "Unchecked",
+        "Direct-path fixes/s",
+        "With a batch a core",
+    ]
     return [header, *(locate_in(folder) for folder in captures.room_folders(options.rooms))]
 
 
@@ -98,8 +106,10 @@ def locate_in(folder: Path) -> list[str]:
         return search(grid, basis.project(part))
 
     parts = torch.from_numpy(csi).split(128)
-    ours, *ways = fastest(
+    unchecked = Locator(folder / "scene.ply", folder / "receivers.yaml", device="cpu", check=False)
+    checked, ours, *ways = fastest(
         lambda: locator(csi),
+        lambda: unchecked(csi),
         lambda: list(map(find, parts)),
         lambda: list(map_on_cores(find, parts, CPU)),
         repeats=3,
@@ -108,7 +118,7 @@ def locate_in(folder: Path) -> list[str]:
         folder.name,
         f"{set_up:.1f}",
         f"{1000 * single:.0f}",
-        f"{len(csi) / ours:.0f}",
+        *(f"{len(csi) / seconds:.0f}" for seconds in (checked, ours)),
         *(f"{len(csi) / theirs:.0f} ({theirs / ours:.1f}×)" for theirs in ways),
     ]
 

@@ -226,11 +226,15 @@ class Locator:
             late[late] = ((peak_s < EARLIEST_S) | (peak_s > self.latest_s)).mean(1) >= 0.5
         return late
 
-    def fix(self, links: Links, *around_m: float) -> Fixes:
+    def channels_of(self, links: Links) -> Tensor:
+        """As the model takes them."""
         radio = links.radio
         csi = links.csi if radio.synchronised else restart_clocks(radio, links.csi)
-        channels = self.model.basis(radio, self.device).project(csi) / radio.gain_at_one_metre
-        return self.model(self.prepared(links, *around_m), channels, *self.known_height(len(csi)))
+        return self.model.basis(radio, self.device).project(csi) / radio.gain_at_one_metre
+
+    def fix(self, links: Links, *around_m: float) -> Fixes:
+        height = self.known_height(len(links.csi))
+        return self.model(self.prepared(links, *around_m), self.channels_of(links), *height)
 
     def known_height(self, count: int) -> list[Tensor]:
         heights = [] if self.height is None else [self.height - self.origin[2]]

@@ -16,7 +16,6 @@ from glocfm.calibration import readings
 from glocfm.calibration.directions import FEWEST_PLACES, free_channels
 from glocfm.calibration.trust import REVIEWED_SAMPLES, RadiusRule, only_noise, review_fit, spread
 from glocfm.dataset.channels import clock_advance_m
-from glocfm.dataset.scene import as_tensor
 from glocfm.plus import limits
 from glocfm.plus.band import band_of
 from glocfm.readers.scans import WALL_TOLERANCE_M
@@ -26,9 +25,10 @@ if TYPE_CHECKING:
 
 SCREENED_SAMPLES = 24
 MOST_PROBED_VALUES = 2**26
-# A fix near a wall, or with a larger radius, is tried again with the search beyond the walls. The network has seen
-# no transmitter out there, and doubts one, so that fix wins even with a somewhat larger radius.
-AT_WALL_M, SUSPECT_M, AROUND_M, OUTSIDE_HANDICAP = 0.2, 0.15, 3.0, 1.5
+# The search is tried again beyond the walls. The network has seen no transmitter out there, and doubts one, so that
+# fix wins even with a somewhat larger radius.
+AROUND_M, COSINE_MARGIN, OUTSIDE_HANDICAP = 3.0, 0.03, 1.5
+NOISE_RADIUS_M = 0.15  # noise never gives a surer fix
 NOISE_NOTE, OUTSIDE_NOTE = "the channels hold only noise", "the signal seems to come from outside the room"
 
 
@@ -100,15 +100,21 @@ def unexplained(locator: Locator, links: Links, position: np.ndarray, radius90: 
     notes = np.where(np.isnan(position).any(1), "the fit failed", "").astype(object)
     if not (locator.varied and locator.check):
         return notes
-    search = locator.prepared(links).search
-    at_wall = search.beyond_walls_m(as_tensor(position, locator.device)).cpu().numpy() > -AT_WALL_M
-    rows = np.flatnonzero(at_wall | (radius90 > SUSPECT_M))
-    if len(rows):
-        doubtful = replace(links, csi=links.csi[rows])
-        wider = locator.fix(doubtful, AROUND_M)
+    if len(rows := np.flatnonzero(peaks_outside(locator, links))):
+        wider = locator.fix(replace(links, csi=links.csi[rows]), AROUND_M)
         assert wider.radius90 is not None
-        outside = search.beyond_walls_m(wider.position).cpu().numpy() > WALL_TOLERANCE_M
+        outside = (
+            locator.prepared(links).search.beyond_walls_m(wider.position).cpu().numpy() > WALL_TOLERANCE_M
+        )
         surer = wider.radius90.cpu().numpy() < OUTSIDE_HANDICAP * radius90[rows]
         notes[rows[outside & surer]] = OUTSIDE_NOTE
-        notes[np.delete(rows, heard(doubtful)[0])] = NOISE_NOTE
+    if len(rows := np.flatnonzero(radius90 > NOISE_RADIUS_M)):
+        notes[np.delete(rows, heard(replace(links, csi=links.csi[rows]))[0])] = NOISE_NOTE
     return notes
+
+
+def peaks_outside(locator: Locator, links: Links) -> np.ndarray:
+    """(S,): whether the search alone, which is cheap, finds a place beyond the walls about as likely as any."""
+    room, around = (locator.prepared(links, *margin).search for margin in ((), (AROUND_M,)))
+    cosines, beyond = around.cosines(locator.channels_of(links)), room.beyond_walls_m(around.candidates) > 0
+    return (cosines[:, beyond].amax(1) > cosines.amax(1) - COSINE_MARGIN).cpu().numpy()

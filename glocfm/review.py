@@ -28,6 +28,9 @@ MOST_PROBED_VALUES = 2**26
 # The search is tried again beyond the walls. The network has seen no transmitter out there, and doubts one, so that
 # fix wins even with a somewhat larger radius.
 AROUND_M, COSINE_MARGIN, OUTSIDE_HANDICAP = 3.0, 0.03, 1.5
+LONE_HANDICAP = (
+    0.5  # one array cannot tell its front from its back, so there the fix outside must be far surer
+)
 NOISE_RADIUS_M = 0.15  # noise never gives a surer fix
 NOISE_NOTE, OUTSIDE_NOTE = "the channels hold only noise", "the signal seems to come from outside the room"
 
@@ -103,11 +106,10 @@ def unexplained(locator: Locator, links: Links, position: np.ndarray, radius90: 
     if len(rows := np.flatnonzero(peaks_outside(locator, links))):
         wider = locator.fix(replace(links, csi=links.csi[rows]), AROUND_M)
         assert wider.radius90 is not None
-        outside = (
-            locator.prepared(links).search.beyond_walls_m(wider.position).cpu().numpy() > WALL_TOLERANCE_M
-        )
-        surer = wider.radius90.cpu().numpy() < OUTSIDE_HANDICAP * radius90[rows]
-        notes[rows[outside & surer]] = OUTSIDE_NOTE
+        beyond_m = locator.prepared(links).search.beyond_walls_m(wider.position).cpu().numpy()
+        handicap = OUTSIDE_HANDICAP if len(links.receivers) > 1 else LONE_HANDICAP
+        surer = wider.radius90.cpu().numpy() < handicap * radius90[rows]
+        notes[rows[surer & (beyond_m > WALL_TOLERANCE_M)]] = OUTSIDE_NOTE
     if len(rows := np.flatnonzero(radius90 > NOISE_RADIUS_M)):
         notes[np.delete(rows, heard(replace(links, csi=links.csi[rows]))[0])] = NOISE_NOTE
     return notes

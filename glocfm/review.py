@@ -31,7 +31,7 @@ AROUND_M, COSINE_MARGIN, OUTSIDE_HANDICAP = 3.0, 0.03, 1.5
 LONE_HANDICAP = (
     0.5  # one array cannot tell its front from its back, so there the fix outside must be far surer
 )
-NOISE_RADIUS_M = 0.15  # noise never gives a surer fix
+SURE_M = 0.15  # a fix with a smaller radius is not of noise, and is questioned only if the search prefers the outside
 NOISE_NOTE, OUTSIDE_NOTE = "the channels hold only noise", "the signal seems to come from outside the room"
 
 
@@ -103,20 +103,22 @@ def unexplained(locator: Locator, links: Links, position: np.ndarray, radius90: 
     notes = np.where(np.isnan(position).any(1), "the fit failed", "").astype(object)
     if not (locator.varied and locator.check):
         return notes
-    if len(rows := np.flatnonzero(peaks_outside(locator, links))):
+    doubtful = radius90 > SURE_M
+    if len(rows := np.flatnonzero(lead_outside(locator, links) > COSINE_MARGIN * np.where(doubtful, -1, 1))):
         wider = locator.fix(replace(links, csi=links.csi[rows]), AROUND_M)
         assert wider.radius90 is not None
         beyond_m = locator.prepared(links).search.beyond_walls_m(wider.position).cpu().numpy()
         handicap = OUTSIDE_HANDICAP if len(links.receivers) > 1 else LONE_HANDICAP
         surer = wider.radius90.cpu().numpy() < handicap * radius90[rows]
         notes[rows[surer & (beyond_m > WALL_TOLERANCE_M)]] = OUTSIDE_NOTE
-    if len(rows := np.flatnonzero(radius90 > NOISE_RADIUS_M)):
+    if len(rows := np.flatnonzero(doubtful)):
         notes[np.delete(rows, heard(replace(links, csi=links.csi[rows]))[0])] = NOISE_NOTE
     return notes
 
 
-def peaks_outside(locator: Locator, links: Links) -> np.ndarray:
-    """(S,): whether the search alone, which is cheap, finds a place beyond the walls about as likely as any."""
+def lead_outside(locator: Locator, links: Links) -> np.ndarray:
+    """(S,): the search's best cosine beyond the walls, less its best within them. That is cheaper than a fix."""
     room, around = (locator.prepared(links, *margin).search for margin in ((), (AROUND_M,)))
-    cosines, beyond = around.cosines(locator.channels_of(links)), room.beyond_walls_m(around.candidates) > 0
-    return (cosines[:, beyond].amax(1) > cosines.amax(1) - COSINE_MARGIN).cpu().numpy()
+    cosines = around.cosines(locator.channels_of(links))
+    beyond = room.beyond_walls_m(around.candidates) > WALL_TOLERANCE_M
+    return (cosines.where(beyond, -1).amax(1) - cosines.where(~beyond, -1).amax(1)).cpu().numpy()

@@ -129,7 +129,7 @@ def test_a_map_and_unlabelled_links_train_a_model(toy, brief, traced, tmp_path):
     run = train.main(brief(tmp_path / "real.csv", map=traced))
     fixes = locate(run, DRIVE)
     error = np.linalg.norm(fixes[list("xyz")] - ray_table.read(DRIVE).position, axis=1)
-    # So brief a training varies with the processor. A guess at the middle of the site is some 60 m off.
+    # So brief a training ends near 3 m, give or take with the processor.
     assert np.nanmedian(error) < 6 and runs.read_record(run)["dataset"] == "site+map"
 
 

@@ -28,9 +28,8 @@ MOST_PROBED_VALUES = 2**26
 # The search is tried again beyond the walls. The network has seen no transmitter out there, and doubts one, so that
 # fix wins even with a somewhat larger radius.
 AROUND_M, COSINE_MARGIN, OUTSIDE_HANDICAP = 3.0, 0.03, 1.5
-LONE_HANDICAP = (
-    0.5  # one array cannot tell its front from its back, so there the fix outside must be far surer
-)
+# One array cannot tell its front from its back, so there the fix outside must be far surer.
+LONE_HANDICAP = 0.5
 SURE_M = 0.15  # a fix with a smaller radius is not of noise, and is questioned only if the search prefers the outside
 NOISE_NOTE, OUTSIDE_NOTE = "the channels hold only noise", "the signal seems to come from outside the room"
 

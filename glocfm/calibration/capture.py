@@ -105,7 +105,7 @@ def calibrate_capture(locator: Locator, csi: Any, source: Path | str, positions:
                 "no calibration makes the receivers agree; check their order and poses, and the antennas' order"
             )
 
-    gains = [row[: len(array)] for row, array in zip(survey.antenna_gains * fit.gains, survey.arrays)]
+    gains = survey.by_receiver(survey.antenna_gains * fit.gains)
     poses = map(Pose.of, fit.scene.receivers + locator.origin, fit.scene.rotations, gains)
     receivers = tuple(replace(pose, array=old.array) for pose, old in zip(poses, survey.receivers))
     calibrated = replace(survey, receivers=receivers, survey_error_m=round(fit.error_m, 4))
@@ -117,7 +117,7 @@ def calibrate_capture(locator: Locator, csi: Any, source: Path | str, positions:
 
 def changes(old: Survey, new: Survey, fit: SiteFit) -> pd.DataFrame:
     turns = Rotation.from_matrix(new.rotations @ old.rotations.mT).magnitude()
-    gains = [row[: len(array)] for row, array in zip(fit.gains, new.arrays)]
+    gains = new.by_receiver(fit.gains)
     columns = {
         "receiver": 1 + np.arange(len(turns)),
         "moved (cm)": 100 * np.linalg.norm(new.positions - old.positions, axis=1),

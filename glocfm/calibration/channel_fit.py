@@ -83,9 +83,8 @@ def normal_equations(fit: ChannelFit, scene: Scene, rows: Tensor) -> Tensor:
     scale = (fit.log_prior[rows] / 2).exp()[..., None] * whiten
     layout, response = scene.antennas(device), atoms.response[rows] * scale  # (S, R, K, modes)
     array = layout.steering(direction) * atoms.in_use[rows][:, :, None]  # (S, R, K, A)
-    observed = (
-        to_real_array(atoms.observed[rows].conj().resolve_conj(), layout).conj() * whiten
-    )  # back on the antennas
+    on_antennas = to_real_array(atoms.observed[rows].conj().resolve_conj(), layout).conj()
+    observed = on_antennas * whiten
     count, antennas = array.shape[-2:]
 
     paths = (array[..., None] * response[..., None, :]).flatten(-2)  # Aᵀ, (S, R, K, A × modes)

@@ -61,10 +61,10 @@ def subcarrier_readings(given: Reading, csi: Tensor) -> Iterator[Reading]:
         yield Reading(cause, scene, free_channels(radio, other))
     # Each subcarrier is then half a band from where it was taken to be, and missing ones leave other gaps.
     shifted_hz = (radio.offsets_hz + radio.bandwidth_hz) % radio.bandwidth_hz - radio.bandwidth_hz / 2
-    cause, order = "with the subcarriers in FFT order: apply fftshift", shifted_hz.argsort()
+    cause = "with the subcarriers in FFT order: apply fftshift"
     if radio.listed_offsets_hz is None:
         yield Reading(cause, scene, free_channels(radio, torch.fft.fftshift(csi, -1)))
-    elif np.diff(shifted_hz[order]).min() > 1:
+    elif np.diff(np.sort(shifted_hz)).min() > 1:
         shifted = replace(radio, listed_offsets_hz=tuple(shifted_hz.tolist()))
         yield Reading(cause, replace(scene, radio=shifted), free_channels(shifted, csi), NEW_SCENE)
     inner = (np.abs(radio.offsets_hz) < INNER_BAND * np.ptp(radio.offsets_hz)) & (radio.offsets_hz != 0)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from glocfm.dataset.channels import phasor
-from glocfm.dataset.radio import Array
+from glocfm.dataset.radio import Array, filled_slots
 
 # From the numbers of an array's antennas, (cols, rows), to those that are wanted in its first slots.
 Arrangement = Callable[[np.ndarray], np.ndarray]
@@ -59,7 +59,7 @@ class Antennas:
 @lru_cache(maxsize=256)
 def antennas_of(arrays: tuple[Array, ...], slots: int, device: torch.device) -> Antennas:
     positions = np.array([np.pad(array.antennas, [(0, slots - len(array)), (0, 0)]) for array in arrays])
-    present = np.arange(slots) < np.array([[len(array)] for array in arrays])
+    present = filled_slots(arrays, slots)
     return Antennas(
         arrays, *(torch.tensor(x, dtype=torch.float32, device=device) for x in (positions, present))
     )

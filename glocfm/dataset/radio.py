@@ -1,5 +1,6 @@
 """The array and the band. Imports no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +27,11 @@ class Array:
 
     def corner(self, side: int) -> "Array":
         return replace(self, rows=min(self.rows, side), cols=min(self.cols, side))
+
+
+def filled_slots(arrays: Sequence[Array], slots: int) -> np.ndarray:
+    """(receivers, slots): where each receiver has an antenna."""
+    return np.arange(slots) < np.array([[len(array)] for array in arrays])
 
 
 @dataclass(frozen=True)

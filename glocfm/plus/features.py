@@ -41,7 +41,7 @@ def soft_log(values: Tensor, unit: float) -> Tensor:
 
 
 def describe_setup(scene: Scene, band: Band) -> Tensor:
-    """Each receiver's hardware, relative to the paper's. `explore` adds whether the height is known."""
+    """Each receiver's hardware, relative to the paper's. `Refiner.expect` adds whether the height is known."""
     features = []
     for array in scene.arrays:
         ratios = [band.span_hz / 80e6, array.rows / 4, array.cols / 4, len(scene.receivers) / 4]

@@ -13,7 +13,7 @@ from common.config import from_dict
 from common.errors import InputError
 from common.files.text import read_yaml
 from common.geometry import rotation_matrix
-from glocfm.dataset.radio import Array, Radio
+from glocfm.dataset.radio import Array, Radio, filled_slots
 
 MAX_BYTES = 1_000_000
 LARGEST_GAIN_DB = 100
@@ -66,7 +66,7 @@ class Survey:
         for number, (pose, array) in enumerate(zip(self.receivers, self.arrays), 1):
             if min(array.rows, array.cols, array.spacing_wavelengths) <= 0:
                 raise InputError("an array's rows, cols and spacing must be positive")
-            antennas = array.rows * array.cols
+            antennas = len(array)
             for key, limit in (("antenna_phases_deg", np.inf), ("antenna_gains_db", LARGEST_GAIN_DB)):
                 values = getattr(pose, key)
                 if values is not None and not (len(values) == antennas and (np.abs(values) < limit).all()):
@@ -114,11 +114,15 @@ class Survey:
     @property
     def slots(self) -> int:
         """The length of the channels' axis of antennas."""
-        return max(array.rows * array.cols for array in self.arrays)
+        return max(map(len, self.arrays))
+
+    def by_receiver(self, values: np.ndarray) -> list[np.ndarray]:
+        """(receivers, slots) → each receiver's values for its own antennas."""
+        return [row[: len(array)] for row, array in zip(values, self.arrays)]
 
     def without_spare_slots(self, csi: np.ndarray) -> np.ndarray:
         """Channels (S, R, slots, K) with zeros wherever a receiver has no antenna, whatever was there."""
-        present = np.arange(self.slots) < np.array([[len(array)] for array in self.arrays])
+        present = filled_slots(self.arrays, self.slots)
         return csi if present.all() else np.where(present[..., None], csi, 0)
 
     def as_yaml(self) -> str:
